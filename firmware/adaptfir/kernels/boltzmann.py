@@ -1,0 +1,100 @@
+"""AMFA's equation 20: the Boltzmann mean of one weight over its levels.
+
+The cost is a parabola in the weight, so a level at a distance t from the parabola's minimum has
+the factor exp(-K t^2), where K = R_kk / c. Levels and distances are Q14, and factors Q14.
+The slots here are the first of AMFA's state.
+"""
+
+import micropython
+from micropython import const
+
+from .fixed import clamp, magnitude, rounded_quotient, shifted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from viper import ptr32
+
+_PAD = const(0)
+
+# Settings
+LEVEL_COUNT = const(2)
+LEVEL_LIST = const(3)  # the slot where the sorted levels start; 0 if they are evenly spaced
+GAP_BITS = const(4)  # log2 of the smallest gap between levels, rounded down
+TABLE = const(5)  # the slot where exp(-i / 16) starts
+
+# State: K is COLD * 2^(COLD_BITS - 14), with COLD from 2^14 up to 2^15
+COLD = const(16)
+COLD_BITS = const(17)
+
+_TABLE_LENGTH = const(128)
+
+
+@micropython.viper
+def _level(s: ptr32, number: int) -> int:
+    pad = s[_PAD]
+    if s[LEVEL_LIST]:
+        return s[s[LEVEL_LIST] + number] << pad >> pad
+    return (number - (s[LEVEL_COUNT] >> 1)) << s[GAP_BITS]
+
+
+@micropython.viper
+def _search(s: ptr32, value: int) -> int:  # out of line
+    pad = s[_PAD]
+    first = s[LEVEL_LIST]
+    low = first
+    high = first + s[LEVEL_COUNT] - 1
+    while low < high:
+        middle = (low + high) >> 1
+        if 2 * value < ((s[middle] + s[middle + 1]) << pad >> pad):
+            high = middle
+        else:
+            low = middle + 1
+    return low - first
+
+
+@micropython.viper
+def _nearest_number(s: ptr32, value: int) -> int:
+    if s[LEVEL_LIST]:
+        return int(_search(s, value))
+    last = s[LEVEL_COUNT] - 1
+    return int(clamp((((value >> (s[GAP_BITS] - 1)) + 1) >> 1) + (last >> 1), 0, last))
+
+
+@micropython.viper
+def nearest_level(s: ptr32, value: int) -> int:
+    return int(_level(s, int(_nearest_number(s, value))))
+
+
+@micropython.viper
+def boltzmann_mean(s: ptr32, minimum: int) -> int:  # out of line
+    """`minimum` is within +-1.5, so that no squared distance overflows."""
+    pad = s[_PAD]
+    centre = int(_nearest_number(s, minimum))
+    nearest = int(_level(s, centre))
+    slope = 2 * (nearest - minimum)
+    down = 15 - (s[COLD_BITS] << pad >> pad)
+    total = s[s[TABLE]]  # costs count from the nearest level's, so its factor is exp(0)
+    moment = 0
+    halvings = 0
+    number = centre
+    side = 1
+    while side > -2:  # outward from the centre, up and then down, until a factor is zero
+        number += side
+        entry = _TABLE_LENGTH
+        offset = 0
+        if number >= 0 and number < s[LEVEL_COUNT]:
+            offset = int(_level(s, number)) - nearest
+            cost = int(shifted((offset >> 1) * (offset + slope), down))
+            if cost < 32768:
+                entry = ((cost * s[COLD] >> 21) + 1) >> 1
+        if entry < _TABLE_LENGTH:
+            factor = s[s[TABLE] + entry]
+            total += factor
+            moment += factor * offset >> halvings
+            if int(magnitude(moment)) >> 28:
+                moment >>= 1
+                halvings += 1
+        else:
+            number = centre
+            side -= 2
+    return nearest + int(rounded_quotient(moment, total >> halvings))

@@ -1,0 +1,102 @@
+"""Fixed-point helpers and the state slots that all kernels share."""
+
+import micropython
+from micropython import const
+
+# Slot 0 of every state holds the machine word's bits beyond 32. Loads zero-extend on a 64-bit
+# machine, so `s[i] << pad >> pad` is how a kernel reads a slot that may be negative.
+PAD = const(0)
+FROZEN = const(1)
+FIRST_SETTING = const(2)
+
+# Canceller slows a filter by handing it a pace in Q9.
+PACE_BITS = const(9)
+FULL_PACE = const(512)
+
+_SHIFTED_LIMIT = const(1 << 29)
+
+
+@micropython.viper
+def signed16(loaded: int) -> int:
+    return ((loaded + 32768) & 65535) - 32768
+
+
+@micropython.viper
+def saturate(value: int) -> int:
+    if (value + 32768) >> 16:
+        return (value >> 31) ^ 32767
+    return value
+
+
+@micropython.viper
+def clamp(value: int, low: int, high: int) -> int:
+    if value < low:
+        return low
+    if value > high:
+        return high
+    return value
+
+
+@micropython.viper
+def larger(first: int, second: int) -> int:
+    if first > second:
+        return first
+    return second
+
+
+@micropython.viper
+def magnitude(value: int) -> int:
+    return (value ^ (value >> 31)) - (value >> 31)
+
+
+@micropython.viper
+def sign(value: int) -> int:
+    return (value >> 31) - ((0 - value) >> 31)
+
+
+@micropython.viper
+def bit_length(value: int) -> int:  # out of line
+    """Of a value that is not negative."""
+    bits = 0
+    if value >> 16:
+        value >>= 16
+        bits = 16
+    if value >> 8:
+        value >>= 8
+        bits += 8
+    if value >> 4:
+        value >>= 4
+        bits += 4
+    if value >> 2:
+        value >>= 2
+        bits += 2
+    if value >> 1:
+        return bits + 2
+    return bits + value
+
+
+@micropython.viper
+def shifted(value: int, down: int) -> int:
+    """value / 2^down, rounded. A negative `down` scales up, and saturates at 2^29."""
+    if down > 31:
+        return 0
+    if down > 0:
+        return ((value >> (down - 1)) + 1) >> 1
+    return int(scaled_up(value, 0 - down))
+
+
+@micropython.viper
+def scaled_up(value: int, up: int) -> int:  # out of line
+    if up > 29:
+        up = 29
+    limit = _SHIFTED_LIMIT >> up
+    return int(clamp(value, 0 - limit, limit)) << up
+
+
+@micropython.viper
+def rounded_quotient(numerator: int, denominator: int) -> int:
+    """For a positive denominator. Kernels divide only what is not negative."""
+    quotient = (int(magnitude(numerator)) + (denominator >> 1)) // denominator
+    if numerator < 0:
+        return 0 - quotient
+    return quotient

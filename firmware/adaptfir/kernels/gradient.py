@@ -1,0 +1,411 @@
+"""Douglas's stochastic gradient family: w += gain * f(e) * g(x).
+
+Samples are Q15. Weights are Q29, oldest tap first, and are stored plus half a Q13 step so that
+their top 16 bits, which do the filtering, are rounded. A sample's update waits in GAIN and is
+made in the next sample's pass over the taps.
+
+Nothing overflows. The fast passes run only while two bounds hold: |w| < 4, which covers each
+weight, and |w| |x| < 8, which covers the sum. `_plan` measures |w| and turns the room left into
+a budget of gain. Where there is no room, `_clamping_pass` does the same work in two words.
+"""
+
+import micropython
+from micropython import const
+
+from .arguments import block_length, check_samples
+from .fixed import (
+    bit_length,
+    clamp,
+    larger,
+    magnitude,
+    saturate,
+    shifted,
+    sign,
+    signed16,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from viper import object, ptr16, ptr32
+
+# Viper sees only its own module's constants, so these repeat fixed.py.
+_PAD = const(0)
+_FROZEN = const(1)
+_PACE_BITS = const(9)
+_FULL_PACE = const(512)
+
+# Bits of KIND
+SIGN_DATA = const(1)
+SIGN_ERROR = const(2)
+NORMALISED = const(4)
+_SIGN_SIGN = const(3)
+
+# Settings
+KIND = const(2)
+TAPS = const(3)
+SHIFT = const(4)  # the output is 2^SHIFT w.x
+LEAK = const(5)  # each sample takes 2^-LEAK of every weight; 0 is none
+RHO = const(6)  # rho is RHO / 2^RHO_SHIFT in units of full scale; 0 fixes the parameter
+RHO_SHIFT = const(7)
+LOW = const(8)  # limits of the parameter that adapts
+HIGH = const(9)
+FIRST_STEP = const(10)
+FIRST_BETA = const(11)
+SPAN = const(12)  # slots in one copy of the delay line
+WRAP = const(13)  # where the second copy starts
+SETTINGS_END = const(14)
+
+# State
+STEP = const(14)  # mu, Q24
+BETA = const(15)  # Q20
+PACE = const(16)
+SCALE = const(17)  # STEP * PACE as a 15-bit mantissa,
+SCALE_SHIFT = const(18)  # and the shift that turns f(e) * SCALE into GAIN
+HEAD = const(19)  # the delay line's oldest entry
+GAIN = const(20)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
+FINE = const(21)
+BUDGET = const(22)
+ENERGY_CAP = const(23)  # the budget holds while ENERGY is below this
+ENERGY = const(24)  # the sum of x^2 in Q20, and its ten lower bits
+ENERGY_LOW = const(25)
+MAGNITUDE = const(26)  # the sum of |x|, Q15
+CORRELATION = const(27)  # b in Q15 (a count for sign-sign), and its 15 lower bits
+CORRELATION_LOW = const(28)
+LAST_DRIVE = const(29)  # f(e) of the sample before
+INVERSE = const(30)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
+NORM_BITS = const(31)
+WEIGHTS = const(32)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
+
+_FINE_BITS = const(10)
+_SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
+_LARGEST = const(0x3FFFFFFF)
+
+
+@micropython.viper
+def _pass(s: ptr32, oldest: int, gain: int, stride: int, fraction: int) -> int:
+    """Equation 1 for the last sample, and w.x in Q27 for this one."""
+    pad = s[_PAD]
+    total = 0
+    direction = s[oldest + stride - 1] << pad >> pad
+    for i in range(s[TAPS]):  # unroll 8
+        change = (direction * gain + (1 << fraction >> 1)) >> fraction
+        weight = change + (s[WEIGHTS + i] << pad >> pad)
+        s[WEIGHTS + i] = weight
+        direction = s[oldest + stride * i + stride] << pad >> pad
+        total += (weight >> 16) * direction
+        if stride == 2:
+            direction = s[oldest + stride * i + 3] << pad >> pad
+    return total >> 1
+
+
+@micropython.viper
+def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
+    """As `_pass`, for any weights, gain and samples."""
+    pad = s[_PAD]
+    stride = 1 + (s[KIND] & SIGN_DATA)
+    gain = s[GAIN] << pad >> pad
+    high = 0
+    low = 0
+    for slot in range(WEIGHTS, WEIGHTS + s[TAPS]):
+        weight = s[slot] << pad >> pad
+        direction = s[oldest + stride - 1] << pad >> pad
+        change = gain * direction
+        if s[FINE]:
+            change = (change + (1 << _FINE_BITS >> 1)) >> _FINE_BITS
+            top = change >> 15
+        else:
+            top = (gain >> 15) * direction + (((gain & 32767) * direction) >> 15)
+        top = (top + (weight >> 15)) >> 1
+        weight += change
+        if top > 32766 or top < -32767:
+            weight = (int(clamp(top, -32767, 32767)) << 16) + 32768
+        s[slot] = weight
+        oldest += stride
+        product = (weight >> 16) * (s[oldest] << pad >> pad)
+        high += product >> 15
+        low += product & 32767
+    # Beyond twice full scale the error saturates whatever d is.
+    return (int(clamp(high + (low >> 15), -16400, 16400)) << 14) + ((low & 32767) >> 1)
+
+
+@micropython.viper
+def _root_bound(value: int) -> int:  # out of line
+    """At least the square root, and within 7% + 1 of it: one step of Newton's method."""
+    half = int(bit_length(value)) >> 1
+    return (((1 << half) + (value >> half)) >> 1) + 1
+
+
+@micropython.viper
+def _plan(s: ptr32, oldest: int) -> int:  # out of line
+    """Renews the budget, and returns it less the waiting update."""
+    pad = s[_PAD]
+    leaving = s[oldest] << pad >> pad
+    length = int(_root_bound(((s[ENERGY] + (leaving * leaving >> 10)) >> 2) + 1)) << 1  # Q10
+    length = int(larger(length + (length >> 3), int(clamp(length << 1, 0, 2048))))
+    s[ENERGY_CAP] = length * length
+    squares = 0
+    for i in range(s[TAPS]):  # unroll 2
+        weight = s[WEIGHTS + i] << pad >> pad >> 21
+        squares += weight * weight
+    root_taps = int(_root_bound(s[TAPS]))
+    room = 1024  # Q8
+    if length > 2048:
+        room = (1 << 21) // length
+    room -= (int(_root_bound(squares >> 2)) << 1) + root_taps + 4
+    length <<= 5
+    if s[KIND] & SIGN_DATA:
+        length = root_taps
+    budget = -1
+    if room > 0:
+        waiting = int(magnitude(s[GAIN] << pad >> pad)) >> (s[FINE] * _FINE_BITS)
+        budget = ((room << 20) >> (int(bit_length(length)) - 1)) - waiting - 1
+    s[BUDGET] = budget
+    return budget
+
+
+@micropython.viper
+def _output(s: ptr32, oldest: int) -> int:
+    pad = s[_PAD]
+    if (s[BUDGET] << pad >> pad) < 0 or s[ENERGY] >= s[ENERGY_CAP]:
+        if int(_plan(s, oldest)) < 0:
+            return int(_clamping_pass(s, oldest))
+    return int(_fast_pass(s, oldest))
+
+
+@micropython.viper
+def _fast_pass(s: ptr32, oldest: int) -> int:
+    pad = s[_PAD]
+    gain = s[GAIN] << pad >> pad
+    if s[KIND] & SIGN_DATA:
+        return int(_pass(s, oldest, gain, 2, 0))
+    if s[FINE]:
+        return int(_pass(s, oldest, gain, 1, _FINE_BITS))
+    return int(_pass(s, oldest, gain, 1, 0))
+
+
+@micropython.viper
+def _take(s: ptr32, x: int) -> int:
+    """Puts x in the delay line and the running sums. Returns the slot of x(k - L)."""
+    pad = s[_PAD]
+    kind = s[KIND]
+    stride = 1 + (kind & SIGN_DATA)
+    head = s[HEAD]
+    newest = head + s[SPAN]
+    s[head] = x
+    s[newest] = x
+    if kind & SIGN_DATA:
+        direction = int(sign(x))
+        s[head + 1] = direction
+        s[newest + 1] = direction
+    head += stride
+    s[HEAD] = head
+    if head == s[WRAP]:
+        s[HEAD] = head - s[SPAN]
+    oldest = head + stride
+    leaving = s[oldest] << pad >> pad
+
+    # Equation 12
+    low = (x + leaving) * (x - leaving) + s[ENERGY_LOW]
+    s[ENERGY_LOW] = low & 1023
+    s[ENERGY] += low >> 10
+    if kind > NORMALISED:
+        s[MAGNITUDE] += int(magnitude(x)) - int(magnitude(leaving))
+
+    # Equation 10, or its form for equation 8
+    if s[RHO]:
+        if kind == _SIGN_SIGN:
+            s[CORRELATION] += s[newest + 1] * s[newest - 1] - s[oldest + 1] * s[oldest - 1]
+        else:
+            change = x * (s[newest - 1] << pad >> pad) - leaving * (s[oldest - 1] << pad >> pad)
+            if not kind & SIGN_DATA:
+                change += s[CORRELATION_LOW]
+                s[CORRELATION_LOW] = change & 32767
+                change >>= 15
+            s[CORRELATION] += change
+    return oldest
+
+
+@micropython.viper
+def _rescale(s: ptr32) -> object:  # out of line
+    """Derives SCALE from STEP and PACE."""
+    kind = s[KIND]
+    step_excess = int(bit_length(s[STEP])) - 15
+    scale = int(shifted(s[STEP], step_excess)) * s[PACE]
+    excess = int(larger(int(bit_length(scale)) - 15, 0))
+    s[SCALE] = scale >> excess
+    down = 15 + _PACE_BITS - step_excess - excess
+    if kind & SIGN_ERROR:
+        down -= 15 - _SIGN_DRIVE_BITS
+    else:
+        down += s[SHIFT]
+    if kind & SIGN_DATA:
+        down -= 15 - _FINE_BITS
+    if kind & NORMALISED:
+        down -= 20
+    s[SCALE_SHIFT] = down
+
+
+@micropython.viper
+def _adapt(s: ptr32, drive: int) -> object:  # out of line
+    """Equation 7 for the step, or 11 for beta, in 15-bit mantissas."""
+    pad = s[_PAD]
+    kind = s[KIND]
+    pair = drive * (s[LAST_DRIVE] << pad >> pad)
+    if pair > _LARGEST:
+        pair = _LARGEST
+    down = (s[RHO_SHIFT] << pad >> pad) + 2 * _SIGN_DRIVE_BITS
+    if not kind & SIGN_ERROR:
+        down += 2 + 2 * s[SHIFT]
+    correlation = s[CORRELATION] << pad >> pad
+    if int(magnitude(correlation)) < 16384:
+        correlation = (correlation << 15) + s[CORRELATION_LOW]
+        down += 15
+    excess = int(bit_length(int(magnitude(pair)))) - 15
+    pair = int(shifted(pair, excess))
+    down -= excess
+    excess = int(bit_length(int(magnitude(correlation)))) - 15
+    change = (pair * int(shifted(correlation, excess)) >> 15) * s[RHO] >> 1
+    down -= excess + 1
+    if kind & NORMALISED:
+        change = ((change >> 14) * s[INVERSE] >> 15) * s[INVERSE] >> 1
+        down += 2 * s[NORM_BITS] - 60
+        s[BETA] = int(clamp(s[BETA] - int(shifted(change, down)), s[LOW], s[HIGH]))
+    else:
+        s[STEP] = int(clamp(s[STEP] + int(shifted(change, down - 24)), s[LOW], s[HIGH]))
+        _rescale(s)
+
+
+@micropython.viper
+def _count(s: ptr32, error: int) -> object:
+    """Sign-sign's gain. Equation 8 makes its step an up-down counter."""
+    pad = s[_PAD]
+    drive = int(sign(error))
+    pace = s[PACE]
+    step = s[STEP]
+    if pace:
+        step += (drive * s[LAST_DRIVE] * s[CORRELATION] * s[RHO]) << pad >> pad
+        step = int(clamp(step, s[LOW], s[HIGH]))
+        s[STEP] = step
+    s[LAST_DRIVE] = drive
+    gain = step * pace >> (_PACE_BITS - 5)
+    s[BUDGET] -= gain
+    s[GAIN] = gain * drive
+
+
+@micropython.viper
+def _invert_norm(s: ptr32) -> int:
+    """1 / (beta + c) of equation 2, at most 0.6% low: a straight line and one Newton step."""
+    norm = s[BETA]
+    if s[KIND] == NORMALISED:
+        norm += s[ENERGY]
+    else:
+        norm += s[MAGNITUDE] << 5
+    bits = s[NORM_BITS]
+    while norm >> bits != 1:
+        if norm >> bits:
+            bits += 1
+        else:
+            bits -= 1
+    s[NORM_BITS] = bits
+    mantissa = norm << (30 - bits) >> 16
+    guess = 47976 - mantissa
+    inverse = guess * (32768 - (mantissa * guess >> 15)) >> 14
+    s[INVERSE] = inverse
+    return inverse
+
+
+@micropython.viper
+def _set_gain(s: ptr32, error: int) -> object:
+    """The factor of g(x) in equation 1 or 2."""
+    pad = s[_PAD]
+    kind = s[KIND]
+    drive = error
+    if kind & SIGN_ERROR:
+        drive = int(sign(error)) << _SIGN_DRIVE_BITS
+    if s[RHO]:
+        if s[PACE]:
+            _adapt(s, drive)
+        s[LAST_DRIVE] = drive
+    scale = s[SCALE]
+    down = s[SCALE_SHIFT] << pad >> pad
+    if kind & NORMALISED:
+        scale = int(_invert_norm(s)) * scale >> 15
+        down += s[NORM_BITS]
+    gain = int(shifted(drive * scale, down))
+    size = int(magnitude(gain))
+    if not kind & SIGN_DATA:
+        # A small gain keeps ten more bits, or a converged filter would stall.
+        s[FINE] = 1
+        if size >> 16:
+            s[FINE] = 0
+            gain = int(shifted(drive * scale, down + _FINE_BITS))
+            size = int(magnitude(gain))
+        else:
+            size = (size >> _FINE_BITS) + 2
+    s[GAIN] = gain
+    s[BUDGET] -= size
+
+
+@micropython.viper
+def _leak(s: ptr32) -> object:  # out of line
+    pad = s[_PAD]
+    leak = s[LEAK] - 1
+    for i in range(s[TAPS]):  # unroll 2
+        weight = s[WEIGHTS + i] << pad >> pad
+        s[WEIGHTS + i] = weight - ((((weight - 32768) >> leak) + 1) >> 1)
+
+
+@micropython.viper
+def _advance(s: ptr32, x: int, d: int) -> int:
+    total = int(_output(s, int(_take(s, x))))
+    error = int(saturate(d - (((total >> (11 - s[SHIFT])) + 1) >> 1)))
+    if s[KIND] == _SIGN_SIGN:
+        _count(s, error)
+    else:
+        _set_gain(s, error)
+    if s[LEAK] and s[PACE]:
+        _leak(s)
+    return error
+
+
+@micropython.viper
+def _state_at_pace(owner: object, pace: int) -> ptr32:
+    s = ptr32(owner._state)
+    if s[_FROZEN]:
+        pace = 0
+    if pace != s[PACE]:
+        s[PACE] = pace
+        if s[KIND] != _SIGN_SIGN:
+            _rescale(s)
+    return s
+
+
+@micropython.viper
+def run(self: object, x: object, d: object, e: object, count: int, pace: int) -> object:
+    """Filters `count` samples of buffers that the caller has checked."""
+    s = ptr32(_state_at_pace(self, pace))
+    xs = ptr16(x)
+    ds = ptr16(d)
+    es = ptr16(e)
+    for i in range(count):  # unroll 1
+        es[i] = int(_advance(s, int(signed16(xs[i])), int(signed16(ds[i]))))
+
+
+@micropython.viper
+def process(self: object, x: object, d: object, e: object) -> object:
+    run(self, x, d, e, int(block_length(self, x, d, e)), _FULL_PACE)
+
+
+@micropython.viper
+def step(self: object, x: int, d: int) -> int:
+    check_samples(self, x, d)
+    return int(_advance(ptr32(_state_at_pace(self, _FULL_PACE)), x, d))
+
+
+@micropython.viper
+def settle(self: object) -> object:
+    """Makes the waiting update, so that the weights can be read or set."""
+    s = ptr32(self._state)
+    _clamping_pass(s, s[HEAD] + 2 + 2 * (s[KIND] & SIGN_DATA))
+    s[GAIN] = 0
+    s[BUDGET] = -1

@@ -1,0 +1,1 @@
+"""Turns the one kernel source into the viper, native and plain builds."""

@@ -1,0 +1,37 @@
+"""Writes files so that a failure never leaves one that looks complete."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that becomes `path` if the block succeeds."""
+    path = path.resolve()  # write through a link, not over it
+    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Refuses, before any long work, outputs that cannot be written or would destroy an input."""
+    named = [path for path in outputs if path]
+    for path in named:
+        if path.exists() and any(i and i.exists() and path.samefile(i) for i in inputs):
+            raise InputError(f"{path} is an input, which is never overwritten; choose another name")
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot write {path}: it is not a regular file")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if len({path.resolve() for path in named}) < len(named):
+        raise InputError("two outputs have the same name")
