@@ -21,4 +21,4 @@ def __getattr__(name: str) -> object:
     ).split(" " + name + ":")
     if len(homes) == 1:
         raise AttributeError(name)
-    return getattr(__import__("adaptfir." + homes[1].split()[0], None, None, (name,)), name)
+    return getattr(__import__(__name__ + "." + homes[1].split()[0], None, None, (name,)), name)

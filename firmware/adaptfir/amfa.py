@@ -1,13 +1,11 @@
 """The settings, level sets and weights of the mean field annealing filter."""
 
 from . import FULL, POWERS_OF_TWO, REAL_TIME, TERNARY, UNIFORM, WEIGHT_ONE
-from .block import Block, bits_in, checked, clear, zeros
+from .block import Block, bits_in, checked, zeros
 from .exp_table import EXP_Q14
 from .kernels.amfa import (
     COST,
     EXPONENT,
-    FIRST_ROW,
-    LEAST_EXPONENT,
     LEVELS_HASH,
     MEMORY,
     RECORD,
@@ -24,10 +22,12 @@ from .kernels.amfa import (
     X,
     place,
     process,
+    reset,
     run,
     step,
 )
 from .kernels.boltzmann import GAP_BITS, LEVEL_COUNT, LEVEL_LIST, TABLE
+from .weights import check_weights
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ class AMFA(Block):
     _settings_end = SETTINGS_END
     process = process
     step = step
+    reset = reset
     _run = run
     _place = place
 
@@ -94,14 +95,6 @@ class AMFA(Block):
             s[LEVELS_HASH] = (31 * s[LEVELS_HASH] + level) & 0xFFFFFF
         self.reset()
 
-    def reset(self) -> None:
-        """Forgets the weights, the delay line and the statistics."""
-        s = self._state
-        clear(memoryview(s)[: s[TABLE]], SETTINGS_END)
-        s[EXPONENT] = LEAST_EXPONENT
-        s[FIRST_ROW] = s[ROWS] + self.taps - 1
-        self.weights = [0] * self.taps
-
     @property
     def weights(self) -> "array[int]":
         """A copy of the weights in Q13, newest tap first. Set weights go to the nearest levels."""
@@ -112,9 +105,7 @@ class AMFA(Block):
 
     @weights.setter
     def weights(self, weights: "Sequence[int]") -> None:
-        checked("the number of weights", len(weights), self.taps, self.taps)
-        for weight in weights:
-            checked("a weight", weight, -WEIGHT_ONE, WEIGHT_ONE)
+        check_weights(weights, self.taps, WEIGHT_ONE)
         for i, weight in enumerate(weights):
             self._place(i, 2 * weight)
 
@@ -129,7 +120,3 @@ class AMFA(Block):
     def resets(self) -> int:
         """How many abrupt changes `auto_reset` has acted on."""
         return self._state[RESETS]
-
-    def _normalised_step_q12(self) -> int:
-        """The NLMS step that follows a change as fast."""
-        return self.taps << 12 >> self._state[MEMORY]

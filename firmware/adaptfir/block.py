@@ -25,13 +25,9 @@ def zeros(typecode: str, count: int) -> "array[int]":
         needed = count * (4 if typecode == "i" else 2)
         free = gc.mem_free()  # type: ignore[attr-defined]
         raise MemoryError("needs %d bytes in one piece; %d are free" % (needed, free)) from None
-    clear(buffer, 0)
-    return buffer
-
-
-def clear(buffer: "array[int]", start: int) -> None:
-    for i in range(start, len(buffer)):
+    for i in range(count):
         buffer[i] = 0
+    return buffer
 
 
 def bits_in(value: int) -> int:
@@ -69,9 +65,9 @@ class Block:
 
         load(self, path)
 
-    def _parts(self) -> "tuple[Block, ...]":
-        """The blocks whose states make up this one's."""
-        return (self,)
+    def _arrays(self) -> "list[tuple[array[int], int]]":
+        """All of the state, each array with the end of its settings."""
+        return [(self._state, self._settings_end)]
 
     def _refuse_block(self) -> None:
         raise ValueError("buffers must be writable array('h') of one length")

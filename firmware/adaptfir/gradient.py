@@ -1,30 +1,9 @@
-"""The settings and weights of Douglas's gradient filters."""
+"""What Douglas's seven gradient filters share."""
 
-import struct
+import sys
 
-from .block import Block, bits_in, checked, clear, zeros
-from .kernels.gradient import (
-    BETA,
-    FIRST_BETA,
-    FIRST_STEP,
-    HEAD,
-    HIGH,
-    KIND,
-    LEAK,
-    LOW,
-    NORMALISED,
-    RHO,
-    RHO_SHIFT,
-    SETTINGS_END,
-    SHIFT,
-    SIGN_DATA,
-    SIGN_ERROR,
-    SPAN,
-    STEP,
-    TAPS,
-    WEIGHTS,
-    WRAP,
-)
+from .block import Block, zeros
+from .kernels.gradient import BETA, SETTINGS_END, STEP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +18,7 @@ def runs_on(kernel: "Any") -> "Callable[[Any], Any]":
     def bind(cls: "Any") -> "Any":
         cls.process = kernel.process
         cls.step = kernel.step
+        cls.reset = kernel.reset
         cls._run = kernel.run
         cls._settle = kernel.settle
         return cls
@@ -47,90 +27,22 @@ def runs_on(kernel: "Any") -> "Callable[[Any], Any]":
 
 
 class GradientFilter(Block):
-    """docs/filters.md describes the settings. None picks a value that suits the length."""
+    """A subclass gives its `_kind`, and `_defaults(taps)`: the step in Q24, beta in Q20, and
+    the k for which rho is the adapting parameter / 2^k."""
 
     _settings_end = SETTINGS_END
-    _kind: int
-    _settle: "Callable[[], None]"
+    reset: "Callable[[], None]"
 
-    def _defaults(self, taps: int) -> "tuple[int, int, int]":
-        """The step (Q24), beta (Q20), and the k for which rho is the parameter / 2^k."""
-        raise NotImplementedError
+    def __init__(self, taps: int, **settings: "Any") -> None:
+        from .gradient_settings import configure
 
-    def __init__(
-        self,
-        taps: int,
-        *,
-        step_q24: "int | None" = None,
-        beta_q20: "int | None" = None,
-        adaptive: "bool | None" = None,
-        rho: "int | None" = None,
-        rho_shift: int = 0,
-        step_min_q24: "int | None" = None,
-        step_max_q24: "int | None" = None,
-        beta_min_q20: "int | None" = None,
-        beta_max_q20: "int | None" = None,
-        leak: int = 0,
-        shift: int = 0,
-    ) -> None:
-        self.taps = checked("taps", taps, 1, 1024)
-        kind = self._kind
-        counts = kind == SIGN_ERROR | SIGN_DATA
-        step, beta, rho_ratio = self._defaults(taps)
-        steps = (step_q24, step_min_q24, step_max_q24)
-        betas = (beta_q20, beta_min_q20, beta_max_q20)
-        if kind & NORMALISED:
-            if steps[1:] != (None, None):
-                raise ValueError("this filter adapts beta, so its step has no limits")
-            step = checked("step_q24", step if step_q24 is None else step_q24, 0, 1 << 25)
-            beta, low, high = _limits("beta", "_q20", betas, beta, 1, 1 << 29)
-        else:
-            if betas != (None, None, None):
-                raise ValueError("only normalised filters have a beta")
-            step, low, high = _limits("step", "_q24", steps, step, 0, (2 << 20 if counts else 0x3FFFFFFF))
-
-        if rho is None:
-            rho = 0
-            if counts if adaptive is None else adaptive:
-                rho, rho_shift = (beta, 20) if kind & NORMALISED else (high, 24)
-                rho_shift += rho_ratio
-                if counts:
-                    rho_shift = min(rho_shift, 23 + bits_in(rho))
-        elif adaptive is not None and bool(adaptive) != bool(rho):
-            raise ValueError("adaptive contradicts rho")
-        size = bits_in(checked("rho", rho, 0, 0x3FFFFFFF))
-        checked("rho_shift", rho_shift, -30, 60)
-        if counts and rho:  # the counter adds rho in the step's own unit
-            checked("sign-sign's log2 of rho", size - 1 - rho_shift, -24, -6)
-            up = 24 - rho_shift
-        else:
-            up = 15 - size
-
-        span = (taps + 2) * (1 + (kind & SIGN_DATA))
-        s = self._allocate(WEIGHTS + taps + 2 * span)
-        s[KIND] = kind
-        s[TAPS] = taps
-        s[SHIFT] = checked("shift", shift, 0, 8)
-        s[LEAK] = checked("leak", leak, 0, 24)
-        s[RHO] = rho << up if up > 0 else rho >> -up
-        s[RHO_SHIFT] = rho_shift + up
-        s[LOW] = low
-        s[HIGH] = high
-        s[FIRST_STEP] = step
-        s[FIRST_BETA] = beta
-        s[SPAN] = span
-        s[WRAP] = WEIGHTS + taps + span
+        # Its job is done once, and it is a fifth of the heap that a small filter takes.
+        del sys.modules[__name__ + "_settings"]
+        del sys.modules[__name__.split(".")[0]].gradient_settings
+        configure(self, taps, **settings)
+        self._x = zeros("h", 1)  # for step()
+        self._d = zeros("h", 1)
         self.reset()
-
-    def reset(self) -> None:
-        """Forgets the weights, the delay line and the adapted parameter."""
-        s = self._state
-        clear(s, SETTINGS_END)
-        s[STEP] = s[FIRST_STEP]
-        s[BETA] = s[FIRST_BETA]
-        s[HEAD] = WEIGHTS + self.taps
-        for i in range(self.taps):
-            s[WEIGHTS + i] = 32768
 
     @property
     def step_q24(self) -> int:
@@ -143,36 +55,12 @@ class GradientFilter(Block):
     @property
     def weights(self) -> "array[int]":
         """A copy of the weights in Q13, newest tap first."""
-        self._settle()
-        weights = zeros("h", self.taps)
-        for i in range(self.taps):  # half a word at a time, since a whole one may be a big integer
-            weights[-1 - i] = struct.unpack_from("<h", self._state, 4 * (WEIGHTS + i) + 2)[0]
-        return weights
+        from .weights import read_weights
+
+        return read_weights(self)
 
     @weights.setter
     def weights(self, weights: "Sequence[int]") -> None:
-        checked("the number of weights", len(weights), self.taps, self.taps)
-        for weight in weights:
-            checked("a weight", weight, -32767, 32767)
-        self._settle()
-        for i in range(self.taps):
-            struct.pack_into("<Hh", self._state, 4 * (WEIGHTS + i), 32768, weights[-1 - i])
+        from .weights import write_weights
 
-    def _normalised_step_q12(self) -> int:
-        """The share of an error that one update removes, or 0 if that depends on the level."""
-        return self.step_q24 >> 12 if self._kind & (NORMALISED | SIGN_ERROR) == NORMALISED else 0
-
-
-def _limits(
-    name: str, unit: str, given: "Sequence[int | None]", default: int, least: int, most: int
-) -> "tuple[int, int, int]":
-    """A parameter's first value and limits. Left alone, it can only make the filter slower."""
-    first, low, high = given
-    lowest = least if low is None else checked(name + "_min" + unit, low, least, most)
-    highest = most if high is None else checked(name + "_max" + unit, high, lowest, most)
-    if first is None:
-        first = min(max(default, lowest), highest)
-    checked(name + unit, first, lowest, highest)
-    if name == "step":
-        return first, first >> 6 if low is None else low, first if high is None else high
-    return first, first if low is None else low, min(first, most >> 10) << 10 if high is None else high
+        write_weights(self, weights)

@@ -77,7 +77,7 @@ CORRELATION = const(32)  # R[0][tap] at full precision
 RESIDUAL = const(33)
 RECORD = const(5)
 
-LEAST_EXPONENT = const(-14)
+_LEAST_EXPONENT = const(-14)
 _TOP_BITS = const(28)
 _FIELD_REACH = const(24576)  # 1.5
 _MOST_SWEEPS = const(52)
@@ -117,7 +117,7 @@ def _make_room(s: ptr32, largest_sample: int) -> object:
     square_bits = int(bit_length(largest_sample * largest_sample >> 1)) + 1 - exponent
     if top >> _TOP_BITS or square_bits >= _TOP_BITS:
         _move_exponent(s, int(larger(square_bits + 1 - _TOP_BITS, 1 + (top >> 29))))
-    elif top >> (_TOP_BITS - 2) == 0 and square_bits < _TOP_BITS - 1 and exponent > LEAST_EXPONENT:
+    elif top >> (_TOP_BITS - 2) == 0 and square_bits < _TOP_BITS - 1 and exponent > _LEAST_EXPONENT:
         _move_exponent(s, -1)
 
 
@@ -294,6 +294,14 @@ def _changed_abruptly(s: ptr32, error: int) -> int:  # out of line
 
 
 @micropython.viper
+def _place(s: ptr32, tap: int, value: int) -> object:  # out of line
+    level = int(nearest_level(s, value))
+    s[FIELD + RECORD * tap] = level
+    s[WEIGHT + RECORD * tap] = level
+    s[RESIDUAL + RECORD * tap] = 0
+
+
+@micropython.viper
 def _start_again(s: ptr32) -> object:  # out of line
     """Section 4.2's reset. R is rebuilt as if the signal began with the delay line's contents."""
     pad = s[_PAD]
@@ -302,11 +310,10 @@ def _start_again(s: ptr32) -> object:  # out of line
         s[slot] = 0
     for i in range(taps):
         record = RECORD * i
+        _place(s, i, 0)
         s[RESIDUAL + record] = s[X + record]  # parked here while the line refills
         s[X + record] = 0
         s[CORRELATION + record] = 0
-        s[FIELD + record] = 0
-        s[WEIGHT + record] = int(nearest_level(s, 0))
     while taps:
         taps -= 1
         x = s[RESIDUAL + RECORD * taps] << pad >> pad
@@ -329,13 +336,13 @@ def _output(s: ptr32, column: int) -> int:  # out of line
 
 
 @micropython.viper
-def _advance(s: ptr32, x: int, d: int, pace: int) -> int:  # out of line
+def _advance(s: ptr32, x: int, d: int, pace: int, limit: int) -> int:  # out of line
     _shift_in(s, x)
     shift = s[SHIFT]
     error = int(saturate(d - int(shifted(int(_output(s, WEIGHT)), 8 - shift))))
     # Scaling the error by the pace is the same as moving d toward the output.
-    learned = int(saturate(((d << (8 - shift)) - int(_output(s, FIELD)) + 128) >> 8))
-    learned = (learned * pace + (_FULL_PACE >> 1)) >> _PACE_BITS
+    learned = ((d << (8 - shift)) - int(_output(s, FIELD)) + 128) >> 8
+    learned = (int(clamp(learned, 0 - limit, limit)) * pace + (_FULL_PACE >> 1)) >> _PACE_BITS
     _make_room(s, int(larger(int(magnitude(x)), int(magnitude(learned)))))
     _correlate(s, x)
     _observe(s, learned)
@@ -350,34 +357,45 @@ def _advance(s: ptr32, x: int, d: int, pace: int) -> int:  # out of line
 
 
 @micropython.viper
-def run(self: object, x: object, d: object, e: object, count: int, pace: int) -> object:
-    """Filters `count` samples of buffers that the caller has checked."""
-    s = ptr32(self._state)
-    xs = ptr16(x)
-    ds = ptr16(d)
-    es = ptr16(e)
+def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int, pace: int, limit: int) -> object:
     pace *= 1 - s[_FROZEN]
     for i in range(count):
-        es[i] = int(_advance(s, int(signed16(xs[i])), int(signed16(ds[i])), pace))
+        e[i] = int(_advance(s, int(signed16(x[i])), int(signed16(d[i])), pace, limit))
+
+
+@micropython.viper
+def run(self: object, x: object, d: object, count: int, pace: int, limit: int, _: int) -> object:
+    """For Canceller, which checks its own buffers. The error replaces x."""
+    xs = ptr16(x)
+    _filter(ptr32(self._state), xs, ptr16(d), xs, count, pace, limit)
 
 
 @micropython.viper
 def process(self: object, x: object, d: object, e: object) -> object:
-    run(self, x, d, e, int(block_length(self, x, d, e)), _FULL_PACE)
+    count = int(block_length(self, x, d, e))
+    _filter(ptr32(self._state), ptr16(x), ptr16(d), ptr16(e), count, _FULL_PACE, 32767)
 
 
 @micropython.viper
 def step(self: object, x: int, d: int) -> int:
     check_samples(self, x, d)
     s = ptr32(self._state)
-    return int(_advance(s, x, d, _FULL_PACE * (1 - s[_FROZEN])))
+    return int(_advance(s, x, d, _FULL_PACE * (1 - s[_FROZEN]), 32767))
 
 
 @micropython.viper
 def place(self: object, tap: int, value: int) -> object:
     """Puts a tap on the level nearest to a Q14 value."""
+    _place(ptr32(self._state), tap, value)
+
+
+@micropython.viper
+def reset(self: object) -> object:
+    """Forgets the weights, the delay line and the statistics."""
     s = ptr32(self._state)
-    level = int(nearest_level(s, value))
-    s[FIELD + RECORD * tap] = level
-    s[WEIGHT + RECORD * tap] = level
-    s[RESIDUAL + RECORD * tap] = 0
+    for slot in range(SETTINGS_END, s[ROWS_END]):
+        s[slot] = 0
+    s[EXPONENT] = _LEAST_EXPONENT
+    s[FIRST_ROW] = s[ROWS] + s[TAPS] - 1
+    for tap in range(s[TAPS]):
+        _place(s, tap, 0)

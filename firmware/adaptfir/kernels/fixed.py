@@ -9,9 +9,7 @@ PAD = const(0)
 FROZEN = const(1)
 FIRST_SETTING = const(2)
 
-# Canceller slows a filter by handing it a pace in Q9.
-PACE_BITS = const(9)
-FULL_PACE = const(512)
+FULL_PACE = const(512)  # Canceller slows a filter by handing it a pace in Q9
 
 _SHIFTED_LIMIT = const(1 << 29)
 
@@ -91,6 +89,13 @@ def scaled_up(value: int, up: int) -> int:  # out of line
         up = 29
     limit = _SHIFTED_LIMIT >> up
     return int(clamp(value, 0 - limit, limit)) << up
+
+
+@micropython.viper
+def root_bound(value: int) -> int:  # out of line
+    """At least the square root, and within 7% + 1 of it: one step of Newton's method."""
+    half = int(bit_length(value)) >> 1
+    return (((1 << half) + (value >> half)) >> 1) + 1
 
 
 @micropython.viper

@@ -18,6 +18,7 @@ from .fixed import (
     clamp,
     larger,
     magnitude,
+    root_bound,
     saturate,
     shifted,
     sign,
@@ -65,20 +66,21 @@ HEAD = const(19)  # the delay line's oldest entry
 GAIN = const(20)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
 FINE = const(21)
 BUDGET = const(22)
-ENERGY_CAP = const(23)  # the budget holds while ENERGY is below this
+ENERGY_CAP = const(23)  # the budget holds while ENERGY is at most this
 ENERGY = const(24)  # the sum of x^2 in Q20, and its ten lower bits
 ENERGY_LOW = const(25)
 MAGNITUDE = const(26)  # the sum of |x|, Q15
-CORRELATION = const(27)  # b in Q15 (a count for sign-sign), and its 15 lower bits
-CORRELATION_LOW = const(28)
+LIMIT = const(27)  # from Canceller: the largest error to learn from,
+DAMPING = const(28)  # and what NLMS adds to BETA
 LAST_DRIVE = const(29)  # f(e) of the sample before
-INVERSE = const(30)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
-NORM_BITS = const(31)
-WEIGHTS = const(32)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
+NORM_BITS = const(30)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
+CORRELATION = const(31)  # b in Q15 (a count for sign-sign), and its 15 lower bits
+CORRELATION_LOW = const(32)
+INVERSE = const(33)
+WEIGHTS = const(34)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
 
 _FINE_BITS = const(10)
 _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
-_LARGEST = const(0x3FFFFFFF)
 
 
 @micropython.viper
@@ -86,16 +88,11 @@ def _pass(s: ptr32, oldest: int, gain: int, stride: int, fraction: int) -> int:
     """Equation 1 for the last sample, and w.x in Q27 for this one."""
     pad = s[_PAD]
     total = 0
-    direction = s[oldest + stride - 1] << pad >> pad
+    half = 1 << fraction >> 1
     for i in range(s[TAPS]):  # unroll 8
-        change = (direction * gain + (1 << fraction >> 1)) >> fraction
-        weight = change + (s[WEIGHTS + i] << pad >> pad)
-        s[WEIGHTS + i] = weight
-        direction = s[oldest + stride * i + stride] << pad >> pad
-        total += (weight >> 16) * direction
-        if stride == 2:
-            direction = s[oldest + stride * i + 3] << pad >> pad
-    return total >> 1
+        s[WEIGHTS + i] += (s[oldest + stride * i + stride - 1] * gain + half) << pad >> pad >> fraction
+        total += (s[WEIGHTS + i] << pad >> pad >> 16) * s[oldest + stride * i + stride]
+    return total << pad >> pad >> 1
 
 
 @micropython.viper
@@ -129,29 +126,22 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
 
 
 @micropython.viper
-def _root_bound(value: int) -> int:  # out of line
-    """At least the square root, and within 7% + 1 of it: one step of Newton's method."""
-    half = int(bit_length(value)) >> 1
-    return (((1 << half) + (value >> half)) >> 1) + 1
-
-
-@micropython.viper
 def _plan(s: ptr32, oldest: int) -> int:  # out of line
     """Renews the budget, and returns it less the waiting update."""
     pad = s[_PAD]
     leaving = s[oldest] << pad >> pad
-    length = int(_root_bound(((s[ENERGY] + (leaving * leaving >> 10)) >> 2) + 1)) << 1  # Q10
+    length = int(root_bound(((s[ENERGY] + (leaving * leaving >> 10)) >> 2) + 1)) << 1  # Q10
     length = int(larger(length + (length >> 3), int(clamp(length << 1, 0, 2048))))
-    s[ENERGY_CAP] = length * length
+    s[ENERGY_CAP] = length * length - 1
     squares = 0
     for i in range(s[TAPS]):  # unroll 2
         weight = s[WEIGHTS + i] << pad >> pad >> 21
         squares += weight * weight
-    root_taps = int(_root_bound(s[TAPS]))
+    root_taps = int(root_bound(s[TAPS]))
     room = 1024  # Q8
     if length > 2048:
         room = (1 << 21) // length
-    room -= (int(_root_bound(squares >> 2)) << 1) + root_taps + 4
+    room -= (int(root_bound(squares >> 2)) << 1) + root_taps + 4
     length <<= 5
     if s[KIND] & SIGN_DATA:
         length = root_taps
@@ -166,15 +156,8 @@ def _plan(s: ptr32, oldest: int) -> int:  # out of line
 @micropython.viper
 def _output(s: ptr32, oldest: int) -> int:
     pad = s[_PAD]
-    if (s[BUDGET] << pad >> pad) < 0 or s[ENERGY] >= s[ENERGY_CAP]:
-        if int(_plan(s, oldest)) < 0:
-            return int(_clamping_pass(s, oldest))
-    return int(_fast_pass(s, oldest))
-
-
-@micropython.viper
-def _fast_pass(s: ptr32, oldest: int) -> int:
-    pad = s[_PAD]
+    if ((s[BUDGET] << pad >> pad) | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s, oldest)) < 0:
+        return int(_clamping_pass(s, oldest))
     gain = s[GAIN] << pad >> pad
     if s[KIND] & SIGN_DATA:
         return int(_pass(s, oldest, gain, 2, 0))
@@ -251,8 +234,6 @@ def _adapt(s: ptr32, drive: int) -> object:  # out of line
     pad = s[_PAD]
     kind = s[KIND]
     pair = drive * (s[LAST_DRIVE] << pad >> pad)
-    if pair > _LARGEST:
-        pair = _LARGEST
     down = (s[RHO_SHIFT] << pad >> pad) + 2 * _SIGN_DRIVE_BITS
     if not kind & SIGN_ERROR:
         down += 2 + 2 * s[SHIFT]
@@ -297,7 +278,7 @@ def _invert_norm(s: ptr32) -> int:
     """1 / (beta + c) of equation 2, at most 0.6% low: a straight line and one Newton step."""
     norm = s[BETA]
     if s[KIND] == NORMALISED:
-        norm += s[ENERGY]
+        norm += s[ENERGY] + s[DAMPING]
     else:
         norm += s[MAGNITUDE] << 5
     bits = s[NORM_BITS]
@@ -319,9 +300,10 @@ def _set_gain(s: ptr32, error: int) -> object:
     """The factor of g(x) in equation 1 or 2."""
     pad = s[_PAD]
     kind = s[KIND]
-    drive = error
     if kind & SIGN_ERROR:
         drive = int(sign(error)) << _SIGN_DRIVE_BITS
+    else:
+        drive = int(clamp(error, 0 - s[LIMIT], s[LIMIT]))
     if s[RHO]:
         if s[PACE]:
             _adapt(s, drive)
@@ -356,21 +338,24 @@ def _leak(s: ptr32) -> object:  # out of line
 
 
 @micropython.viper
-def _advance(s: ptr32, x: int, d: int) -> int:
-    total = int(_output(s, int(_take(s, x))))
-    error = int(saturate(d - (((total >> (11 - s[SHIFT])) + 1) >> 1)))
-    if s[KIND] == _SIGN_SIGN:
-        _count(s, error)
-    else:
-        _set_gain(s, error)
-    if s[LEAK] and s[PACE]:
-        _leak(s)
-    return error
+def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int) -> object:  # out of line
+    for i in range(count):  # unroll 1
+        total = int(_output(s, int(_take(s, int(signed16(x[i]))))))
+        error = int(saturate(int(signed16(d[i])) - (((total >> (11 - s[SHIFT])) + 1) >> 1)))
+        e[i] = error
+        if s[KIND] == _SIGN_SIGN:
+            _count(s, error)
+        else:
+            _set_gain(s, error)
+        if s[LEAK] and s[PACE]:
+            _leak(s)
 
 
 @micropython.viper
-def _state_at_pace(owner: object, pace: int) -> ptr32:
+def _restrained_state(owner: object, pace: int, limit: int, damping: int) -> ptr32:
     s = ptr32(owner._state)
+    s[LIMIT] = limit
+    s[DAMPING] = damping
     if s[_FROZEN]:
         pace = 0
     if pace != s[PACE]:
@@ -381,25 +366,28 @@ def _state_at_pace(owner: object, pace: int) -> ptr32:
 
 
 @micropython.viper
-def run(self: object, x: object, d: object, e: object, count: int, pace: int) -> object:
-    """Filters `count` samples of buffers that the caller has checked."""
-    s = ptr32(_state_at_pace(self, pace))
+def run(self: object, x: object, d: object, count: int, pace: int, limit: int, damping: int) -> object:
+    """For Canceller, which checks its own buffers. The error replaces x."""
     xs = ptr16(x)
-    ds = ptr16(d)
-    es = ptr16(e)
-    for i in range(count):  # unroll 1
-        es[i] = int(_advance(s, int(signed16(xs[i])), int(signed16(ds[i]))))
+    _filter(ptr32(_restrained_state(self, pace, limit, damping)), xs, ptr16(d), xs, count)
 
 
 @micropython.viper
 def process(self: object, x: object, d: object, e: object) -> object:
-    run(self, x, d, e, int(block_length(self, x, d, e)), _FULL_PACE)
+    count = int(block_length(self, x, d, e))
+    s = ptr32(_restrained_state(self, _FULL_PACE, 32767, 0))
+    _filter(s, ptr16(x), ptr16(d), ptr16(e), count)
 
 
 @micropython.viper
 def step(self: object, x: int, d: int) -> int:
     check_samples(self, x, d)
-    return int(_advance(ptr32(_state_at_pace(self, _FULL_PACE)), x, d))
+    xs = ptr16(self._x)
+    ds = ptr16(self._d)
+    xs[0] = x
+    ds[0] = d
+    _filter(ptr32(_restrained_state(self, _FULL_PACE, 32767, 0)), xs, ds, ds, 1)
+    return int(signed16(ds[0]))
 
 
 @micropython.viper
@@ -409,3 +397,17 @@ def settle(self: object) -> object:
     _clamping_pass(s, s[HEAD] + 2 + 2 * (s[KIND] & SIGN_DATA))
     s[GAIN] = 0
     s[BUDGET] = -1
+
+
+@micropython.viper
+def reset(self: object) -> object:
+    """Forgets the weights, the delay line and the adapted parameter."""
+    s = ptr32(self._state)
+    line = WEIGHTS + s[TAPS]
+    for slot in range(SETTINGS_END, s[WRAP] + s[SPAN]):
+        s[slot] = 0
+    for slot in range(WEIGHTS, line):
+        s[slot] = 32768
+    s[STEP] = s[FIRST_STEP]
+    s[BETA] = s[FIRST_BETA]
+    s[HEAD] = line

@@ -1,6 +1,7 @@
 """Turns `for` into `while`, and loops marked `# unroll N` into walks of moving pointers.
 
-The result uses one form that the source has not: `offset(pointer, items)`.
+The result uses two forms that the source has not: `offset(pointer, items)`, and `fence(sums...)`,
+which keeps each turn's work before the next turn's.
 """
 
 import ast
@@ -83,7 +84,8 @@ class Loops(ast.NodeTransformer):
     def _unroll(self, loop: ast.For, counter: str, count: str, serial: int) -> list[ast.stmt]:
         times = int(loop.type_comment or 1)
         walks = _find_walks(loop.body, counter)
-        if not walks or times & (times - 1) or "," in ast.unparse(loop.iter):
+        from_zero = isinstance(loop.iter, ast.Call) and len(loop.iter.args) == 1
+        if not walks or times & (times - 1) or not from_zero:
             raise SubsetError(
                 f"line {loop.lineno}: `# unroll` takes a power of two and a loop over an array from 0"
             )
@@ -109,9 +111,13 @@ class Loops(ast.NodeTransformer):
         )
         if counts:
             code += _statements(f"{counter} = 0")
+        # Left free, LLVM does all the stores first and keeps the sum's terms on the stack.
+        sums = [s.target for s in loop.body if isinstance(s, ast.AugAssign)]
+        totals = [t.id for t in sums if isinstance(t, ast.Name) and assignments(loop.body)[t.id] == 2]
+        fence = _statements(f"fence({', '.join(totals)})") if times > 1 else []
         lead, stop = walks[0], f"stop{serial}"
         for turns, mask in [(times, -times), (1, times - 1)][: 1 + (times > 1)]:
-            body = [statement for turn in range(turns) for statement in body_at(turn)]
+            body = [statement for turn in range(turns) for statement in body_at(turn) + copy.deepcopy(fence)]
             for walk in walks:
                 body += _statements(f"{walk.pointer} = offset({walk.pointer}, {turns * walk.stride})")
             if counts:

@@ -33,6 +33,13 @@ def long_division(numerator: int, denominator: int) -> int:
 """
 
 
+class _CallAttributes(ir.instructions.CallInstrAttributes):  # type: ignore[misc]
+    _known = frozenset(["inaccessiblememonly"])
+
+
+_KEEPS_MEMORY = _CallAttributes(["inaccessiblememonly"])
+
+
 def _ir_type(kind: str) -> ir.Type:
     return ADDRESS if kind in POINTER_BYTES else WORD
 
@@ -84,6 +91,11 @@ class _Body:
                 self._store(target, self._value(ast.BinOp(target, operator, value)))
             case ast.Return(ast.expr() as value):
                 b.ret(self._value(value))
+            case ast.Expr(ast.Call(ast.Name("fence"), sums)):
+                values = [self._value(total) for total in sums]
+                signature = ir.FunctionType(ir.VoidType(), [WORD] * len(values))
+                fence = b.asm(signature, "", ",".join("r" * len(values)), values, side_effect=True)
+                fence.attributes = _KEEPS_MEMORY
             case ast.Expr(value):
                 self._value(value)
             case ast.If(test, body, orelse):
@@ -151,7 +163,8 @@ class _Body:
             case ast.BinOp(left, operator, right):
                 return getattr(b, _OPERATORS[type(operator)])(self._value(left), self._value(right))
             case ast.Attribute(owner, name):
-                return self._runtime.attribute(self._value(owner), name)
+                values = [self._value(owner), self._runtime.name(name), self._runtime.context]
+                return b.call(self._unit.module.get_global("attribute"), values)
             case ast.Call(ast.Attribute() as method, arguments):
                 objects = [self._object(argument) for argument in arguments]
                 return self._runtime.call(self._value(method), objects)
@@ -197,6 +210,10 @@ class Unit:
         for name, function in self.functions.items():
             parameters = [_ir_type(kind) for kind in parameter_types(function)]
             self._declare(name, ir.FunctionType(WORD, parameters + [ADDRESS] * _needs_runtime(function)))
+        attribute = self._declare("attribute", ir.FunctionType(WORD, [WORD, WORD, ADDRESS]))
+        owner, number, context = attribute.args
+        b = ir.IRBuilder(attribute.append_basic_block())
+        b.ret(Runtime(b, context, self.names).attribute(owner, number))
         for function in self.functions.values():
             _Body(self, function).lower()
         for name in program.exports:

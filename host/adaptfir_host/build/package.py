@@ -116,3 +116,21 @@ def build_package(build: str, platform: Platform, root: Path = FIRMWARE) -> File
                 archive.writestr(name, content)
     with zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
+
+
+def version() -> str:
+    text = (FIRMWARE / "__init__.py").read_text(encoding="utf-8")
+    return str(re.findall(r'__version__ = "(.*)"', text)[0])
+
+
+def unpacked(build: str, platform: Platform, root: Path = FIRMWARE) -> Path:
+    """A cached folder to put on a unix port's sys.path."""
+    files = build_package(build, platform, root)
+    folder = cache_dir("unpacked", hashlib.sha256(repr(files).encode()).hexdigest()[:16])
+    for name, content in files.items():
+        path = folder / "adaptfir" / name
+        if not path.is_file() or path.read_bytes() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as scratch:
+                scratch.write_bytes(content)
+    return folder

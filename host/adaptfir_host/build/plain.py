@@ -3,6 +3,7 @@
 import ast
 import copy
 
+from .fold import KnownSlots, fold
 from .source import POINTER_BYTES, called_name
 
 
@@ -14,6 +15,7 @@ class _Strip(ast.NodeTransformer):
         self._in_kernel = any(ast.unparse(d) == "micropython.viper" for d in node.decorator_list)
         if self._in_kernel:
             node.decorator_list = []
+            fold(KnownSlots({0: 0}).visit(node))  # Python's own loads need no padding
         node.returns = None
         return self.generic_visit(node)
 
@@ -30,5 +32,20 @@ class _Strip(ast.NodeTransformer):
         return node.args[0] if is_cast else node
 
 
+def _statements(tree: ast.AST) -> list[ast.stmt]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+
+
 def to_plain(tree: ast.Module) -> str:
-    return ast.unparse(_Strip().visit(copy.deepcopy(tree))) + "\n"
+    """Statements stay on their lines, so that a device's traceback points into the source."""
+    stripped = _Strip().visit(copy.deepcopy(tree))
+    text = ast.unparse(stripped)
+    wanted = {
+        printed.lineno: original.lineno
+        for printed, original in zip(_statements(ast.parse(text)), _statements(stripped), strict=True)
+    }
+    lines: list[str] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        if line:
+            lines += [""] * (wanted.get(number, 0) - 1 - len(lines)) + [line]
+    return "\n".join(lines) + "\n"

@@ -55,6 +55,10 @@ class Platform:
         return ARCHITECTURES[number] if number < len(ARCHITECTURES) else "none"
 
     @property
+    def is_unix(self) -> bool:
+        return self.name in ("linux", "darwin")
+
+    @property
     def takes_bytecode(self) -> bool:
         return self.mpy & 0xFF == MPY_VERSION and _installed("mpy_cross")
 

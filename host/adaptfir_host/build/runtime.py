@@ -1,7 +1,7 @@
 """LLVM IR for talking to MicroPython, through the table that it offers to native modules.
 
 The layouts and table positions are those of .mpy version 6.3 (MicroPython 1.23 and later):
-py/nativeglue.h, py/objfun.h, py/bc.h and py/emitglue.h.
+py/nativeglue.h, py/objfun.h, py/objtype.h, py/bc.h and py/emitglue.h.
 """
 
 from llvmlite import ir
@@ -55,8 +55,34 @@ class Runtime:
     def to_object(self, value: ir.Value) -> ir.Value:
         return self._invoke("to_object", value, word(_INT))
 
-    def attribute(self, owner: ir.Value, name: str) -> ir.Value:
-        return self._invoke("load_attribute", owner, self._name(name))
+    def attribute(self, owner: ir.Value, number: ir.Value) -> ir.Value:
+        """Scans the instance's few members first: the runtime's look-up takes 1,000 cycles."""
+        b = self._builder
+        instance = b.inttoptr(owner, ADDRESS)
+        members, slots, entry = self.field(instance, 3, ADDRESS), self.field(instance, 2), b.block
+        key = b.or_(b.shl(number, word(3)), word(2))  # other object models never match it
+        scan, compare, found, missing, done = (b.append_basic_block() for _ in range(5))
+        b.branch(scan)
+        b.position_at_end(scan)
+        left = b.phi(WORD)
+        b.cbranch(b.icmp_signed("==", left, word(0)), missing, compare)
+        b.position_at_end(compare)
+        index = b.sub(left, word(1))
+        left.add_incoming(slots, entry)
+        left.add_incoming(index, compare)
+        member = b.gep(members, [b.shl(index, word(1))], source_etype=WORD)
+        b.cbranch(b.icmp_signed("==", self.field(member, 0), key), found, scan)
+        b.position_at_end(found)
+        value = self.field(member, 1)
+        b.branch(done)
+        b.position_at_end(missing)
+        looked_up = self._invoke("load_attribute", owner, number)
+        b.branch(done)
+        b.position_at_end(done)
+        result = b.phi(WORD)
+        result.add_incoming(value, found)
+        result.add_incoming(looked_up, missing)
+        return result
 
     def call(self, function: ir.Value, arguments: list[ir.Value]) -> ir.Value:
         return self._invoke("call", function, word(len(arguments)), self._record(arguments))
@@ -67,7 +93,7 @@ class Runtime:
     def define(self, name: str, entry: ir.Function) -> None:
         prototype = self._record([word(_VIPER_PROTOTYPE), self._builder.ptrtoint(entry, WORD), word(0)])
         function = self._invoke("make_function", prototype, self.context, word(0))
-        self._invoke("store_global", self._name(name), function)
+        self._invoke("store_global", self.name(name), function)
 
     def item_count(self, buffer: ir.Value, typecode: int) -> ir.Value:
         """What `adaptfir.buffers.item_count` returns."""
@@ -90,7 +116,8 @@ class Runtime:
         function = self._builder.inttoptr(self._entry(name), signature.as_pointer())
         return self._builder.call(function, arguments)
 
-    def _name(self, name: str) -> ir.Value:
+    def name(self, name: str) -> ir.Value:
+        """The number under which the runtime knows a name."""
         if name not in self._names:
             self._names.append(name)
         names = self.field(self.context, 2, ADDRESS)

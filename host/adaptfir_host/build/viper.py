@@ -30,6 +30,9 @@ class _Rewrite(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return ast.Name(_register_of(node.id) or node.id, node.ctx)
 
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if called_name(node.value) == "fence" else self.generic_visit(node)
+
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = called_name(node)
         if name == "offset":

@@ -1,0 +1,79 @@
+"""The device's end of the link. docs/formats.md describes the frames."""
+
+import hashlib
+import sys
+
+from micropython import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_REQUEST_BYTES = const(63)
+_REQUEST_MARK = b"\xa5"
+_IDLE_MS = const(100)
+
+
+def _check(content: "bytes | bytearray") -> bytes:
+    return hashlib.sha256(content).digest()[:4]  # a CRC32 would be a big integer
+
+
+def send(sequence: int, status: int, payload: bytes = b"") -> None:
+    size = len(payload)
+    frame = bytes((0x5A, sequence, status, size, sequence ^ status ^ size ^ 0xFF)) + payload
+    sys.stdout.buffer.write(frame + _check(frame))
+
+
+class Receiver:
+    """Finds whole requests in what the line delivers.
+
+    A read cannot time out, so on a line that may lose bytes, or whose host may die, each byte
+    is polled for. A `reliable` line is read a request at a time.
+    """
+
+    def __init__(self, reliable: bool) -> None:
+        self._poll: Any = None
+        self._byte = bytearray(1)
+        self.noise = b""  # the last bytes since a request or a pause that were no request
+        if not reliable:
+            try:
+                import select
+            except ImportError:
+                return
+            self._poll = select.poll()
+            self._poll.register(sys.stdin, select.POLLIN)
+
+    def _read(self, count: int) -> bytes:
+        """Fewer bytes than asked for mean a pause."""
+        if self._poll is None:
+            return sys.stdin.buffer.read(count)
+        ready = self._poll.ipoll
+        read_into = sys.stdin.buffer.readinto  # type: ignore[attr-defined]
+        byte = self._byte
+        received = bytearray()
+        while count:
+            for _ in ready(_IDLE_MS):
+                break
+            else:
+                break
+            if not read_into(byte):
+                raise EOFError
+            received += byte
+            count -= 1
+        return bytes(received)
+
+    def receive(self) -> "bytes | None":
+        """A request, or None at a pause."""
+        self.noise = frame = b""
+        while True:
+            frame += self._read(_REQUEST_BYTES - len(frame))
+            if len(frame) < _REQUEST_BYTES:
+                if self._poll is None:
+                    raise EOFError
+                self.noise = (self.noise + frame)[-8:]
+                return None
+            if frame[-4:] == _check(frame[:-4]):
+                return frame
+            start = frame.find(_REQUEST_MARK, 1) % (_REQUEST_BYTES + 1)
+            self.noise = (self.noise + frame[:start])[-8:]
+            frame = frame[start:]

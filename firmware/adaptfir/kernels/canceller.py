@@ -1,0 +1,266 @@
+"""Canceller: DC blocking, a bulk delay, step control and the loudness guard, around a filter.
+
+Samples reach the filter in runs that end at each tick of 32 samples, where `_decide` restrains
+the filter for the next tick. Ticks count samples, so the caller's blocks change no result.
+
+Offsets are Q14, powers LSB^2 (at most 2^30) and the uncertainty Q28. Products and ratios of
+those go through 15-bit mantissas and saturate at 2^29, so nothing overflows.
+"""
+
+import micropython
+from micropython import const
+
+from .arguments import block_length, check_samples
+from .fixed import bit_length, clamp, larger, magnitude, root_bound, saturate, shifted, signed16
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from viper import object, ptr16, ptr32
+
+# Viper sees only its own module's constants, so these repeat fixed.py.
+_PAD = const(0)
+_FROZEN = const(1)
+_FULL_PACE = const(512)
+
+# Settings
+TAPS = const(2)
+DELAY = const(3)  # of x; a negative one delays d
+DECAY = const(4)  # the uncertainty that NLMS removes in a tick at full step, Q16; else 0
+SETTINGS_END = const(5)
+
+# State
+AGE = const(5)  # samples so far; from _DC_WINDOW on, only its place in the tick is kept
+X_OFFSET = const(6)
+D_OFFSET = const(7)
+LINE_AT = const(8)
+HOLD = const(9)  # samples until a clipped x has left the filter
+PACE = const(10)
+LIMIT = const(11)
+DAMPING = const(12)
+UNCERTAINTY = const(13)  # the weight error's expected squared length
+CREDIT = const(14)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
+CREDIT_BITS = const(15)
+X_POWER = const(16)  # over the filter's length
+E_POWER = const(17)  # rises at once, falls over four ticks
+WORSE_TICKS = const(18)
+X_SUM = const(19)  # this tick's powers so far
+D_SUM = const(20)
+E_SUM = const(21)
+SLOW_X = const(22)  # over 32 ticks
+SLOW_D = const(23)
+SLOW_E = const(24)
+SLOTS = const(25)
+
+TICK = const(32)
+UNCERTAIN = const(1 << 28)
+_DC_WINDOW = const(512)
+_SILENCE = const(32)
+_MOST_CREDIT = const(1 << 29)
+
+
+@micropython.viper
+def _block_dc(s: ptr32, slot: int, source: ptr16, start: int, to: ptr16, count: int) -> object:
+    """The window grows from one sample, so that a large offset is gone at once."""
+    pad = s[_PAD]
+    window_bits = int(bit_length(int(clamp(s[AGE], 0, _DC_WINDOW - 1))))
+    offset = s[slot] << pad >> pad  # half an LSB high, so that its top bits are rounded
+    for i in range(count):  # unroll 1
+        sample = int(signed16(source[start + i]))
+        offset += ((sample << 14) + 8192 - offset) >> window_bits
+        to[i] = int(saturate(sample - (offset >> 14)))
+    s[slot] = offset
+
+
+@micropython.viper
+def _delay(s: ptr32, line: ptr16, length: int, samples: ptr16, count: int) -> object:  # out of line
+    at = s[LINE_AT]
+    for i in range(count):  # unroll 1
+        older = line[at]
+        line[at] = samples[i]
+        samples[i] = older
+        at += 1
+        if at == length:
+            at = 0
+    s[LINE_AT] = at
+
+
+@micropython.viper
+def _run_length(s: ptr32, x: ptr16, start: int, left: int) -> int:  # out of line
+    """Samples up to the next tick, change of DC window or clipped x, which holds the filter."""
+    pad = s[_PAD]
+    age = s[AGE]
+    most = TICK - (age & (TICK - 1))
+    if age < TICK:
+        most = int(larger((1 << int(bit_length(age))) - age, 1))
+    most = int(clamp(left, 0, most))
+    count = 0
+    while count < most:
+        if (x[start + count] + 32769) & 65534 == 0:  # 32767 or -32768
+            if count and s[PACE]:
+                return count
+            s[HOLD] = int(larger(s[DELAY] << pad >> pad, 0)) + s[TAPS] + TICK
+            s[PACE] = 0
+        count += 1
+    return count
+
+
+@micropython.viper
+def _power(samples: ptr16, count: int) -> int:
+    total = 0
+    for i in range(count):  # unroll 1
+        sample = int(signed16(samples[i]))
+        total += sample * sample >> 5
+    return total
+
+
+@micropython.viper
+def _guard(s: ptr32, errors: ptr16, d: ptr16, e: ptr16, start: int, count: int) -> object:  # out of line
+    """The output may spend 9/8 of d's energy. An error that would overspend gives way to d."""
+    credit = s[CREDIT]
+    for i in range(count):  # unroll 1
+        output = int(signed16(errors[i]))
+        spent = output * output
+        s[E_SUM] += spent >> 5
+        wanted = int(signed16(d[i]))
+        earned = wanted * wanted
+        s[D_SUM] += earned >> 5
+        left = credit + ((earned + (earned >> 3) - spent) >> s[CREDIT_BITS])
+        if left >> 29:
+            if left < 0:
+                output = wanted
+                left = credit + (earned >> 3 >> s[CREDIT_BITS])
+            if left > _MOST_CREDIT:
+                left = _MOST_CREDIT
+        credit = left
+        e[start + i] = output
+    s[CREDIT] = credit
+
+
+@micropython.viper
+def _product(first: int, second: int, down: int) -> int:  # out of line
+    """first * second / 2^down, for numbers that are not negative."""
+    first_excess = int(larger(int(bit_length(first)) - 15, 0))
+    second_excess = int(larger(int(bit_length(second)) - 15, 0))
+    product = (first >> first_excess) * (second >> second_excess)
+    return int(shifted(product, down - first_excess - second_excess))
+
+
+@micropython.viper
+def _ratio(numerator: int, denominator: int, up: int) -> int:  # out of line
+    """numerator * 2^up / denominator to 9 bits, for a positive denominator."""
+    numerator_room = 31 - int(bit_length(numerator))
+    denominator_room = 31 - int(bit_length(denominator))
+    quotient = (numerator << numerator_room) // (denominator << denominator_room >> 10)
+    return int(shifted(quotient, 10 + numerator_room - denominator_room - up))
+
+
+@micropython.viper
+def _measure(s: ptr32) -> object:
+    """Closes a tick's books."""
+    credit = s[CREDIT] - (s[CREDIT] >> 3)
+    if credit >> 27:
+        credit >>= 2
+        s[CREDIT_BITS] += 2
+    elif s[CREDIT_BITS] and credit >> 24 == 0:
+        credit <<= 1
+        s[CREDIT_BITS] -= 1
+    s[CREDIT] = credit
+    s[X_POWER] += (s[X_SUM] - s[X_POWER]) >> int(bit_length(s[TAPS] >> 6))
+    s[E_POWER] = int(larger(s[E_SUM] - 1, s[E_POWER] + ((s[E_SUM] - s[E_POWER]) >> 2)))
+    for i in range(3):
+        s[SLOW_X + i] += (s[X_SUM + i] - s[SLOW_X + i] + 16) >> 5
+        s[X_SUM + i] = 0
+    s[HOLD] = int(larger(s[HOLD] - TICK, 0))
+
+
+@micropython.viper
+def _decide(s: ptr32, frozen: int) -> int:  # out of line
+    """Restrains the filter by the share of the error that x explains. 1 asks for its reset."""
+    _measure(s)
+    if s[HOLD] or s[X_POWER] < _SILENCE or frozen:
+        s[PACE] = 0
+        return 0
+
+    slow_d = (s[SLOW_D] + _SILENCE) >> 2
+    slow_e = (s[SLOW_E] + _SILENCE) >> 2
+    uncertainty = s[UNCERTAINTY]
+    diverged = 0
+    s[WORSE_TICKS] += 1
+    if slow_e <= slow_d + (slow_d >> 2):
+        s[WORSE_TICKS] = 0
+    elif s[WORSE_TICKS] >= 8 + (s[TAPS] >> 4):  # the path has changed, or the filter has diverged
+        if slow_e > 3 * slow_d:
+            diverged = 1
+            s[SLOW_E] = s[SLOW_D]
+            s[E_POWER] = s[SLOW_D]
+        uncertainty = UNCERTAIN
+        s[WORSE_TICKS] = 0
+
+    e_power = int(clamp(s[E_POWER] + _SILENCE, 0, 1 << 29))
+    explained = int(_product(uncertainty, s[X_POWER] >> 1, 27))
+    share = int(_ratio(explained, (explained + e_power) - (explained >> 29), 15))
+    if s[DECAY]:
+        uncertainty -= int(_product(uncertainty, int(clamp(share, 0, 32767)) * s[DECAY], 31))
+    else:  # how fast it learns depends on the signal, so only the error is evidence
+        evident = int(_ratio(e_power, s[X_POWER] >> 1, 31))
+        uncertainty = int(clamp(uncertainty + (uncertainty >> 7), 0, evident))
+    path_power = int(_ratio(int(magnitude(slow_d - slow_e)), (s[SLOW_X] + _SILENCE) >> 2, 14))
+    uncertainty = int(clamp(uncertainty + int(clamp(path_power, 0, 16 << 14)) + 164, 0, UNCERTAIN))
+    s[UNCERTAINTY] = uncertainty
+
+    s[LIMIT] = int(clamp(int(root_bound(e_power)) << 2, 0, 32767))
+    s[PACE] = _FULL_PACE
+    if s[DECAY]:
+        damping = int(_product(int(_ratio(e_power, uncertainty, 18)), s[TAPS], 0))
+        s[DAMPING] = int(clamp(damping, 0, 1 << 28))
+    else:
+        s[PACE] = int(clamp((share + 16) >> 5, 0, _FULL_PACE))
+    return diverged
+
+
+@micropython.viper
+def _cancel(owner: object, x: ptr16, d: ptr16, e: ptr16, total: int) -> object:  # out of line
+    s = ptr32(owner._state)
+    pad = s[_PAD]
+    delay = s[DELAY] << pad >> pad
+    x_buffer = owner._x
+    d_buffer = owner._d
+    xs = ptr16(x_buffer)
+    ds = ptr16(d_buffer)
+    done = 0
+    while done < total:
+        count = int(_run_length(s, x, done, total - done))
+        _block_dc(s, X_OFFSET, x, done, xs, count)
+        _block_dc(s, D_OFFSET, d, done, ds, count)
+        if delay > 0:
+            _delay(s, ptr16(owner._line), delay, xs, count)
+        elif delay:
+            _delay(s, ptr16(owner._line), 0 - delay, ds, count)
+        s[X_SUM] += int(_power(xs, count))
+        owner._run_filter(x_buffer, d_buffer, count, s[PACE], s[LIMIT], s[DAMPING])
+        _guard(s, xs, ds, e, done, count)
+        done += count
+        age = s[AGE] + count
+        s[AGE] = age
+        if age & (TICK - 1) == 0:
+            s[AGE] = int(clamp(age, 0, _DC_WINDOW))
+            filter_state = ptr32(owner._filter_state)
+            if int(_decide(s, filter_state[_FROZEN])):
+                owner._reset_filter()
+
+
+@micropython.viper
+def process(self: object, x: object, d: object, e: object) -> object:
+    count = int(block_length(self, x, d, e))
+    _cancel(self, ptr16(x), ptr16(d), ptr16(e), count)
+
+
+@micropython.viper
+def step(self: object, x: int, d: int) -> int:
+    check_samples(self, x, d)
+    xs = ptr16(self._x)
+    ds = ptr16(self._d)
+    xs[0] = x
+    ds[0] = d
+    _cancel(self, xs, ds, ds, 1)
+    return int(signed16(ds[0]))

@@ -1,0 +1,70 @@
+"""Learning curves: a free-running device and reference agree in dB."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..reference import Reference
+from ..spec import GRADIENT_FILTERS
+from ..vectors import Floats, Samples, decibels, variance
+from .snapshot import Snapshot
+
+WINDOW_DB = 3.0
+SECOND_HALF_DB = 1.0
+_LEAST_WINDOW = 256
+_PIECE = 2**16
+_NEIGHBOURS = 6
+
+
+def free_run(reference: Reference, x: Samples, d: Samples, seed: int | None = None) -> Floats:
+    """With a seed, d gets the half LSB of noise that a device's own rounding amounts to."""
+    rng = np.random.default_rng(seed)
+    errors = np.empty(len(d), np.float32)
+    for at in range(0, len(d), _PIECE):
+        piece = d[at : at + _PIECE].astype(np.float64)
+        if seed is not None:
+            piece += rng.uniform(-0.5, 0.5, len(piece))
+        errors[at : at + _PIECE] = reference.process(x[at : at + _PIECE].astype(np.float64), piece)
+    return errors
+
+
+def _format_noise(start: Snapshot, x: Floats, d: Floats) -> float:
+    """Four times the power that the device's number formats add to an error."""
+    if start.spec.name == "hum":
+        return 4 * (len(start.reference().harmonics) / 4 + 1e-7 * variance(d))
+    noise = 1 / 4
+    if start.spec.name in GRADIENT_FILTERS:  # weights filter in Q13
+        power = variance(x) + x.mean() ** 2
+        noise += start.spec.taps * power * 4.0 ** start.filter["SHIFT"] * 2**-26 / 12
+    return float(4 * noise)
+
+
+def faults(start: Snapshot, x: Samples, d: Samples, device: Samples, reference: Floats) -> Iterator[str]:
+    count = len(d)
+    edges = np.linspace(0, count, min(count // _LEAST_WINDOW, 8) + 1).astype(int)
+    spans = [(slice(a, b), WINDOW_DB) for a, b in zip(edges, edges[1:], strict=False)]
+    if count >= _LEAST_WINDOW:
+        spans.append((slice(count // 2, count), SECOND_HALF_DB))
+    floors = np.array([_format_noise(start, x[span], d[span]) for span, _ in spans])
+    limits = np.array([limit for _, limit in spans])
+
+    def levels(e: Floats) -> Floats:
+        powers = [variance(e[span]) + e[span].mean(dtype=np.float64) ** 2 for span, _ in spans]
+        curve: Floats = decibels(np.array(powers) + floors)
+        return curve
+
+    found = levels(device)
+    low = high = expected = levels(reference)
+    for seed in range(_NEIGHBOURS + 1):
+        outside = (found < low - limits) | (found > high + limits)
+        if not outside.any():
+            return
+        if seed < _NEIGHBOURS:  # signs and levels are chaotic: correct runs spread, so see how far
+            neighbour = levels(free_run(start.reference(), x, d, seed))
+            low, high = np.minimum(low, neighbour), np.maximum(high, neighbour)
+    for (span, limit), apart, bad in zip(spans, found - expected, outside, strict=True):
+        if bad:
+            yield (
+                f"samples {span.start} to {span.stop}: the error is {apart:+.1f} dB from the"
+                f" reference's, where {limit:g} dB is allowed"
+            )

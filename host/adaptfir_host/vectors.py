@@ -1,0 +1,74 @@
+"""Sample vectors, and the measures taken of them."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+
+FULL_SCALE = 32768.0
+MOST_SAMPLES = 200_000_000  # over an hour at 48 kHz
+
+Floats = NDArray[Any]  # real numbers of any dtype
+Samples = NDArray[np.int16]
+
+
+def as_samples(values: ArrayLike, name: str = "samples") -> Samples:
+    """Refuses what a cast to int16 would change."""
+    array = np.asarray(values)
+    if array.ndim != 1 or array.dtype.kind not in "iuf":
+        raise InputError(f"{name} must be a one-dimensional array of numbers")
+    if array.dtype != np.int16 and not np.array_equal(array, np.rint(array).clip(-32768, 32767)):
+        raise InputError(f"{name} must be whole numbers from -32768 to 32767; scale and round them")
+    return np.ascontiguousarray(array, dtype=np.int16)
+
+
+def quantise(values: Floats) -> Samples:
+    samples: Samples = np.rint(values).clip(-32768, 32767).astype(np.int16)
+    return samples
+
+
+def sha256(samples: Samples) -> str:
+    return hashlib.sha256(np.ascontiguousarray(samples, dtype="<i2").data).hexdigest()
+
+
+def decibels(power: Floats | float) -> Any:
+    return 10 * np.log10(np.maximum(power, 1e-30))
+
+
+def variance(values: Floats) -> float:
+    """A piece at a time, so that a long recording is never copied in floats."""
+    mean = values.mean(dtype=np.float64)
+    pieces = np.array_split(values, len(values) // 2**18 + 1)
+    return sum(float(np.sum((piece - mean) ** 2)) for piece in pieces) / len(values)
+
+
+def cancelled_db(d: Floats, e: Floats) -> float:
+    """The power of d over that of e in the second half, means removed.
+
+    Rounding to 16 bits has a power of 1/12 LSB^2, so nothing counts as quieter than that.
+    """
+    half = len(d) // 2
+    return float(decibels(max(variance(d[half:]), 1 / 12) / max(variance(e[half:]), 1 / 12)))
+
+
+def window_powers(values: Floats, window: int) -> Floats:
+    """The mean square of each whole window."""
+    rows = values[: len(values) // window * window].reshape(-1, window)
+    powers: Floats = np.einsum("ij,ij->i", rows, rows, dtype=np.float64) / window
+    return powers
+
+
+def line_power(values: Floats, hertz: float, rate: float) -> float:
+    """The power of the strongest line within 1.5 Hz of a frequency, in the second half."""
+    from scipy import signal
+
+    half = values[len(values) // 2 :]
+    length = min(len(half), round(8 * rate))
+    pieces = (half[at : at + length] for at in range(0, len(half) - length + 1, length))
+    window = signal.windows.hann(length)
+    zoom = signal.ZoomFFT(length, [hertz - 1.5, hertz + 1.5], 301, fs=rate, endpoint=True)
+    spectra = [np.abs(zoom((piece - piece.mean()) * window)) ** 2 for piece in pieces]
+    return float(np.mean(spectra, axis=0).max() * 2 / window.sum() ** 2)
