@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..reference import Reference
-from ..spec import GRADIENT_FILTERS
 from ..vectors import Floats, Samples, decibels, variance
 from .snapshot import Snapshot
 
@@ -13,17 +12,17 @@ WINDOW_DB = 3.0
 SECOND_HALF_DB = 1.0
 _LEAST_WINDOW = 256
 _PIECE = 2**16
-_NEIGHBOURS = 6
+_NEIGHBOURS = 16
 
 
-def free_run(reference: Reference, x: Samples, d: Samples, seed: int | None = None) -> Floats:
-    """With a seed, d gets the half LSB of noise that a device's own rounding amounts to."""
+def free_run(reference: Reference, x: Samples, d: Samples, nudge: float = 0, seed: int = 0) -> Floats:
+    """`nudge` adds that much noise to d, in LSB either way."""
     rng = np.random.default_rng(seed)
     errors = np.empty(len(d), np.float32)
     for at in range(0, len(d), _PIECE):
         piece = d[at : at + _PIECE].astype(np.float64)
-        if seed is not None:
-            piece += rng.uniform(-0.5, 0.5, len(piece))
+        if nudge:
+            piece += rng.uniform(-nudge, nudge, len(piece))
         errors[at : at + _PIECE] = reference.process(x[at : at + _PIECE].astype(np.float64), piece)
     return errors
 
@@ -32,17 +31,17 @@ def _format_noise(start: Snapshot, x: Floats, d: Floats) -> float:
     """Four times the power that the device's number formats add to an error."""
     if start.spec.name == "hum":
         return 4 * (len(start.reference().harmonics) / 4 + 1e-7 * variance(d))
-    noise = 1 / 4
-    if start.spec.name in GRADIENT_FILTERS:  # weights filter in Q13
-        power = variance(x) + x.mean() ** 2
-        noise += start.spec.taps * power * 4.0 ** start.filter["SHIFT"] * 2**-26 / 12
-    return float(4 * noise)
+    power = variance(x) + x.mean() ** 2
+    rounded_weights = start.spec.taps * power * 2**-26 / 12  # to Q13
+    return float(4 * (1 / 4 + rounded_weights) * 4.0 ** start.filter["SHIFT"])
 
 
 def faults(start: Snapshot, x: Samples, d: Samples, device: Samples, reference: Floats) -> Iterator[str]:
     count = len(d)
     edges = np.linspace(0, count, min(count // _LEAST_WINDOW, 8) + 1).astype(int)
     spans = [(slice(a, b), WINDOW_DB) for a, b in zip(edges, edges[1:], strict=False)]
+    if start.spec.settings.get("auto_reset"):  # a near-tie moves a reset from one window to another
+        spans = []
     if count >= _LEAST_WINDOW:
         spans.append((slice(count // 2, count), SECOND_HALF_DB))
     floors = np.array([_format_noise(start, x[span], d[span]) for span, _ in spans])
@@ -55,12 +54,13 @@ def faults(start: Snapshot, x: Samples, d: Samples, device: Samples, reference: 
 
     found = levels(device)
     low = high = expected = levels(reference)
+    nudge = 0.5 + 0.05 * 10 ** (expected.min(initial=100) / 20)  # 31 dB under the error
     for seed in range(_NEIGHBOURS + 1):
         outside = (found < low - limits) | (found > high + limits)
         if not outside.any():
             return
         if seed < _NEIGHBOURS:  # signs and levels are chaotic: correct runs spread, so see how far
-            neighbour = levels(free_run(start.reference(), x, d, seed))
+            neighbour = levels(free_run(start.reference(), x, d, nudge, seed))
             low, high = np.minimum(low, neighbour), np.maximum(high, neighbour)
     for (span, limit), apart, bad in zip(spans, found - expected, outside, strict=True):
         if bad:

@@ -68,8 +68,8 @@ def boot(stack: ExitStack, files: Files, pty: bool = False) -> str:
     """Starts an emulator with these files on it, and returns its port."""
     options = ["--pty"] if pty else ["--tcp-port", "0"]
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "flash").write_bytes(_file_system(files))
-        options += ["--image", str(image()), "--littlefs", str(Path(folder, "flash"))]
+        Path(folder, "flash.img").write_bytes(_file_system(files))
+        options += ["--image", str(image()), "--littlefs", str(Path(folder, "flash.img"))]
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", _EMULATOR, "micropython", *options],
             stdin=subprocess.PIPE,

@@ -38,7 +38,9 @@ def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
         Path(folder, "files").write_bytes(files)
         loader = f"loader,file={folder.replace(',', ',,')}/files,addr={_SPARE_MEMORY},force-raw=on"
         command = [program, "-machine", "mps2-an385", "-nodefaults", "-display", "none", "-semihosting"]
-        command += ["-chardev", "stdio,id=line,signal=off", "-serial", "chardev:line"]
+        # Without a multiplexer QEMU never notices that the UART has been switched on. An escape
+        # character beyond 255 keeps it from taking any byte for itself.
+        command += ["-chardev", "stdio,id=line,signal=off,mux=on", "-echr", "256", "-serial", "chardev:line"]
         repl = Repl(on_pty(stack, [*command, "-kernel", str(image), "-device", loader]), timeout_s)
         repl.await_banner()
     platform = repl.platform()

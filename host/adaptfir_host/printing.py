@@ -1,0 +1,70 @@
+"""Words the commands' results for a terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """The first column is set left and the others right."""
+    cells = [["-" if cell is None else f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
+
+
+def device_line(identity: dict[str, str]) -> str:
+    emulated = {"pico-sim": " (an emulated Pico)", "qemu": " (an emulated Cortex-M3)"}
+    return (
+        f"{identity['target']}{emulated.get(identity['target'], '')}, MicroPython"
+        f" {identity['micropython']}, {identity['build']} build"
+    )
+
+
+def run_summary(summary: dict[str, Any]) -> str:
+    verdict = "PASSED: the device agrees" if summary["passed"] else "FAILED: the device disagrees"
+    lines = [
+        f"{summary['filter']} on {device_line(summary['device'])}",
+        f"{summary['samples']:,} samples: {summary['device_db']:.1f} dB cancelled"
+        f" (float reference {summary['reference_db']:.1f} dB)",
+    ]
+    if "hum_db" in summary:
+        lines.append(f"The mains line is down {summary['hum_db']:.1f} dB.")
+    lines += [*summary["notes"], f"sha256 {summary['sha256']}", f"{verdict} with the reference"]
+    lines += [f"  {check}: {fault}" for check, found in summary["faults"].items() for fault in found[:3]]
+    return "\n".join(lines)
+
+
+def check_summary(summary: dict[str, Any]) -> str:
+    lines = [device_line(summary["device"])]
+    for result in summary["results"]:
+        lines.append(f"{'FAILED' if result['faults'] else 'ok':7}{result['sha256'][:8]}  {result['name']}")
+        lines += [f"         {fault}" for fault in result["faults"]]
+    failed = sum(bool(result["faults"]) for result in summary["results"])
+    counts = f"{len(summary['results']) - failed} passed, {failed} failed"
+    return "\n".join([*lines, f"sha256 {summary['sha256']}", counts])
+
+
+def bench_summary(report: dict[str, Any]) -> str:
+    clock = f", {report['clock_hz'] / 1e6:g} MHz" if report["clock_hz"] else ""
+    keys = ("microseconds", "cycles", "worst_cycles", "highest_rate_hz", "heap_bytes", "kernel_bytes")
+    rows = [[r["code"], r["block"] or "step", *(r[key] for key in keys)] for r in report["results"]]
+    header = ["filter", "block", "us/sample", "cycles", "worst block", "top rate, Hz", "heap, B", "kernel, B"]
+    return f"{device_line(report['device'])}{clock}\n{table(header, rows)}"
+
+
+def tune_summary(result: dict[str, Any]) -> str:
+    rows = [
+        [
+            row["filter"],
+            *(f"{row[key]:.1f}" for key in ("score_db", "device_db")),
+            f"{row['ram_bytes'] / 1000:.1f}",
+            row["cycles"],
+            None if row["load"] is None else f"{row['load']:.1%}",
+        ]
+        for row in result["ranking"]
+    ]
+    header = ["filter", "score, dB", "cancelled, dB", "RAM, kB", "cycles", "Pico load"]
+    return (
+        f"{table(header, rows)}\n\nBoth figures are of the second half, which the search did not see."
+        f"\nThe score gives no credit for chasing the wanted signal.\n\n"
+        f"# These lines cancel {result['device_db']:.1f} dB of this recording.\n{result['code']}"
+    )
