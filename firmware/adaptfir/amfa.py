@@ -1,8 +1,8 @@
 """The settings, level sets and weights of the mean field annealing filter."""
 
 from . import FULL, POWERS_OF_TWO, REAL_TIME, TERNARY, UNIFORM, WEIGHT_ONE
-from .block import Block, bits_in, checked, zeros
-from .exp_table import EXP_Q14
+from .block import Block, unload
+from .making import bits_in, checked, new_state, zeros
 from .kernels.amfa import (
     COST,
     EXPONENT,
@@ -27,7 +27,6 @@ from .kernels.amfa import (
     step,
 )
 from .kernels.boltzmann import GAP_BITS, LEVEL_COUNT, LEVEL_LIST, TABLE
-from .weights import check_weights
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,12 +68,15 @@ class AMFA(Block):
         auto_reset: bool = False,
         shift: int = 0,
     ) -> None:
+        from .exp_table import EXP_Q14
+
+        unload("exp_table")
         self.taps = checked("taps", taps, 1, 64)
         listed = _listed_levels(levels, checked("bits", bits, 1, 12))
         checked("updates", updates, 1, 64)
         rows = X + RECORD * taps
         table = rows + taps * (2 * taps - 1)
-        s = self._allocate(table + len(EXP_Q14) + len(listed))
+        s = self._state = new_state(table + len(EXP_Q14) + len(listed))
         s[TAPS] = taps
         s[SHIFT] = checked("shift", shift, 0, 8)
         s[MEMORY] = checked("memory", memory, max(4, bits_in(2 * taps - 1)), 12)
@@ -105,6 +107,8 @@ class AMFA(Block):
 
     @weights.setter
     def weights(self, weights: "Sequence[int]") -> None:
+        from .weights import check_weights
+
         check_weights(weights, self.taps, WEIGHT_ONE)
         for i, weight in enumerate(weights):
             self._place(i, 2 * weight)

@@ -1,50 +1,24 @@
 """What every filter and canceller shares: its state array, freezing, saving and loading."""
 
-import gc
 import sys
-from array import array
 
-from .kernels.fixed import FROZEN, PAD
+from .kernels.fixed import FROZEN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from array import array
 
 
-def checked(name: str, value: "Any", low: int, high: int) -> int:
-    if not isinstance(value, (int, bool)) or not low <= value <= high:
-        raise ValueError("%s must be an integer from %d to %d, not %r" % (name, low, high, value))
-    return int(value)
-
-
-def zeros(typecode: str, count: int) -> "array[int]":
-    try:
-        buffer = array(typecode, range(count))  # a range has a length, so this allocates once
-    except MemoryError:
-        gc.collect()
-        needed = count * (4 if typecode == "i" else 2)
-        free = gc.mem_free()  # type: ignore[attr-defined]
-        raise MemoryError("needs %d bytes in one piece; %d are free" % (needed, free)) from None
-    for i in range(count):
-        buffer[i] = 0
-    return buffer
-
-
-def bits_in(value: int) -> int:
-    """int.bit_length(), which MicroPython lacks."""
-    bits = 0
-    while value >> bits:
-        bits += 1
-    return bits
+def unload(name: str) -> None:
+    """Frees a module that only constructors need: a quarter of a small filter's heap."""
+    root = __name__.split(".")[0]
+    if sys.modules.pop(root + "." + name, None):
+        delattr(sys.modules[root], name)
 
 
 class Block:
+    _state: "array[int]"
     _settings_end: int  # slots from FIRST_SETTING up to here never change
-
-    def _allocate(self, slots: int) -> "array[int]":
-        self._state = state = zeros("i", slots)
-        state[PAD] = 32 if sys.maxsize >> 31 else 0
-        return state
 
     @property
     def frozen(self) -> bool:

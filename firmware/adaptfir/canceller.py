@@ -1,7 +1,8 @@
 """What real signals need around a filter."""
 
-from .block import Block, checked, zeros
-from .kernels.canceller import DECAY, DELAY, SETTINGS_END, SLOTS, TAPS, TICK, UNCERTAIN, UNCERTAINTY, process, step
+from .block import Block
+from .making import bits_in, checked, new_state, zeros
+from .kernels.canceller import DECAY, DELAY, SETTINGS_END, SLOTS, SMOOTHING, TAPS, TICK, UNCERTAIN, UNCERTAINTY, process, step
 from .kernels.gradient import NORMALISED
 
 TYPE_CHECKING = False
@@ -24,8 +25,9 @@ class Canceller(Block):
     def __init__(self, filter: "Any", *, delay: int = 0) -> None:
         if not hasattr(filter, "_run") or not hasattr(filter, "taps"):
             raise TypeError("Canceller takes a filter, such as NLMS(32)")
-        s = self._allocate(SLOTS)
+        s = self._state = new_state(SLOTS)
         s[TAPS] = filter.taps
+        s[SMOOTHING] = bits_in(filter.taps // (2 * TICK))
         s[DELAY] = checked("delay", delay, -32768, 32768)
         if getattr(filter, "_kind", None) == NORMALISED:
             s[DECAY] = max(1, min((filter.step_q24 >> 7) // filter.taps, 32767))
@@ -34,9 +36,8 @@ class Canceller(Block):
         self._line = zeros("h", abs(delay))
         self._x = zeros("h", TICK)
         self._d = zeros("h", TICK)
-        # Bound here, because binding a method allocates.
-        self._run_filter = filter._run
-        self._reset_filter = filter.reset
+        self._run_filter = type(filter)._run
+        self._reset_filter = filter.reset  # bound here, because binding allocates
         self._filter_state = filter._state
 
     def reset(self) -> None:

@@ -1,8 +1,6 @@
 """What Douglas's seven gradient filters share."""
 
-import sys
-
-from .block import Block, zeros
+from .block import Block, unload
 from .kernels.gradient import BETA, SETTINGS_END, STEP
 
 TYPE_CHECKING = False
@@ -12,23 +10,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def runs_on(kernel: "Any") -> "Callable[[Any], Any]":
-    """Gives a filter class its kernel. The native build has one for each kind."""
-
-    def bind(cls: "Any") -> "Any":
-        cls.process = kernel.process
-        cls.step = kernel.step
-        cls.reset = kernel.reset
-        cls._run = kernel.run
-        cls._settle = kernel.settle
-        return cls
-
-    return bind
-
-
 class GradientFilter(Block):
     """A subclass gives its `_kind`, and `_defaults(taps)`: the step in Q24, beta in Q20, and
-    the k for which rho is the adapting parameter / 2^k."""
+    the k for which rho is the adapting parameter / 2^k. It also imports the kernel itself,
+    because the native build compiles one for each kind.
+    """
 
     _settings_end = SETTINGS_END
     reset: "Callable[[], None]"
@@ -36,12 +22,9 @@ class GradientFilter(Block):
     def __init__(self, taps: int, **settings: "Any") -> None:
         from .gradient_settings import configure
 
-        # Its job is done once, and it is a fifth of the heap that a small filter takes.
-        del sys.modules[__name__ + "_settings"]
-        del sys.modules[__name__.split(".")[0]].gradient_settings
         configure(self, taps, **settings)
-        self._x = zeros("h", 1)  # for step()
-        self._d = zeros("h", 1)
+        unload("gradient_settings")
+        unload("making")
         self.reset()
 
     @property

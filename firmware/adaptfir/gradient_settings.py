@@ -1,6 +1,6 @@
 """Checks a gradient filter's settings and lays out its state."""
 
-from .block import bits_in, checked
+from .making import bits_in, checked, new_state, zeros
 from .kernels.gradient import FIRST_BETA, FIRST_STEP, HIGH, KIND, LEAK, LOW, NORMALISED, RHO, RHO_SHIFT, SHIFT, SIGN_DATA, SIGN_ERROR, SPAN, TAPS, WEIGHTS, WRAP
 
 TYPE_CHECKING = False
@@ -48,7 +48,8 @@ def configure(
             rho, rho_shift = (beta, 20) if kind & NORMALISED else (high, 24)
             rho_shift += rho_ratio
             if counts:
-                rho_shift = min(rho_shift, 23 + bits_in(rho))
+                # The count grows with the length, and the counter cannot add less than 1.
+                rho_shift = min(rho_shift + bits_in(taps), 23 + bits_in(rho))
     elif adaptive is not None and bool(adaptive) != bool(rho):
         raise ValueError("adaptive contradicts rho")
     size = bits_in(checked("rho", rho, 0, 0x3FFFFFFF))
@@ -60,7 +61,7 @@ def configure(
         up = 15 - size
 
     span = (taps + 2) * (1 + (kind & SIGN_DATA))
-    s = f._allocate(WEIGHTS + taps + 2 * span)
+    s = f._state = new_state(WEIGHTS + taps + 2 * span)
     s[KIND] = kind
     s[TAPS] = taps
     s[SHIFT] = checked("shift", shift, 0, 8)
@@ -73,6 +74,8 @@ def configure(
     s[FIRST_BETA] = beta
     s[SPAN] = span
     s[WRAP] = WEIGHTS + taps + span
+    f._x = zeros("h", 1)  # for step()
+    f._d = zeros("h", 1)
 
 
 def _limits(

@@ -1,6 +1,7 @@
 """Removes mains hum with no reference input."""
 
-from .block import Block, bits_in, checked
+from .block import Block
+from .making import bits_in, checked, new_state
 from .kernels.hum import BASELINE_BITS, CHOSEN, COSINE_WEIGHT, COUNT, FREQUENCY, HARMONIC, HIGHEST, LOWEST, RECORD, SETTINGS_END, STEP_BITS, process, step
 
 TYPE_CHECKING = False
@@ -30,7 +31,7 @@ class HumCanceller(Block):
             harmonics = range(1, min(checked("harmonics", harmonics, 1, 15), highest) + 1)
         self.harmonics = tuple(sorted({checked("a harmonic", h, 1, highest) for h in harmonics}))
         count = checked("the number of harmonics", len(self.harmonics), 1, 15)
-        s = self._allocate(HARMONIC + RECORD * count)
+        s = self._state = new_state(HARMONIC + RECORD * count)
         s[COUNT] = count
         settle_samples = checked("settle_ms", settle_ms, 20, 5000) * rate_hz // 1000
         s[STEP_BITS] = min(max(bits_in(settle_samples * 3 // 8), bits_in(count) + 2), 16)

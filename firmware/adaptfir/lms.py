@@ -1,12 +1,12 @@
 """w += mu e x"""
 
-from .gradient import GradientFilter, runs_on
-from .kernels import gradient
+from .gradient import GradientFilter
+from .kernels.gradient import process, reset, run, settle, step
 
 
-@runs_on(gradient)
 class LMS(GradientFilter):
     _kind = 0
+    process, step, reset, _run, _settle = process, step, reset, run, settle
 
     def _defaults(self, taps: int) -> "tuple[int, int, int]":
         # 1 / L is stable at full scale.

@@ -1,13 +1,12 @@
 """w += mu e x / (beta + sum of x^2)"""
 
-from .gradient import GradientFilter, runs_on
-from .kernels import gradient
-from .kernels.gradient import NORMALISED
+from .gradient import GradientFilter
+from .kernels.gradient import NORMALISED, process, reset, run, settle, step
 
 
-@runs_on(gradient)
 class NLMS(GradientFilter):
     _kind = NORMALISED
+    process, step, reset, _run, _settle = process, step, reset, run, settle
 
     def _defaults(self, taps: int) -> "tuple[int, int, int]":
         # beta is 1e-5 of full scale squared for each tap.

@@ -1,13 +1,12 @@
 """w += mu e sgn(x)"""
 
-from .gradient import GradientFilter, runs_on
-from .kernels import gradient
-from .kernels.gradient import SIGN_DATA
+from .gradient import GradientFilter
+from .kernels.gradient import SIGN_DATA, process, reset, run, settle, step
 
 
-@runs_on(gradient)
 class SignData(GradientFilter):
     _kind = SIGN_DATA
+    process, step, reset, _run, _settle = process, step, reset, run, settle
 
     def _defaults(self, taps: int) -> "tuple[int, int, int]":
         return (1 << 23) // taps, 0, 1

@@ -1,13 +1,12 @@
 """w += mu sgn(e) x"""
 
-from .gradient import GradientFilter, runs_on
-from .kernels import gradient
-from .kernels.gradient import SIGN_ERROR
+from .gradient import GradientFilter
+from .kernels.gradient import SIGN_ERROR, process, reset, run, settle, step
 
 
-@runs_on(gradient)
 class SignError(GradientFilter):
     _kind = SIGN_ERROR
+    process, step, reset, _run, _settle = process, step, reset, run, settle
 
     def _defaults(self, taps: int) -> "tuple[int, int, int]":
         return (1 << 21) // taps, 0, 6

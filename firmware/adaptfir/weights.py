@@ -3,7 +3,7 @@ one may be a big integer."""
 
 import struct
 
-from .block import checked, zeros
+from .making import checked, zeros
 from .kernels.gradient import WEIGHTS
 
 TYPE_CHECKING = False

@@ -49,7 +49,7 @@ class Bench:
             raise InputError(f"{device.name} has no clock to time with; use --target pico-sim or a board")
         clock = clock[0] if isinstance(clock, tuple) else clock  # STM32 lists its buses too
         self.clock_hz: int | None = clock if clock > 1 else None
-        self._sizes = {name.rsplit(".")[0]: len(data) for name, data in build_package(device.build, device.platform).items()}
+        self._sizes = {name.replace("kernels/", "_").split(".")[0]: len(data) for name, data in build_package(device.build, device.platform).items()}
 
     def heap_bytes(self, spec: FilterSpec) -> int | None:
         """What importing, making and running the filter adds to a fresh heap."""
@@ -88,7 +88,7 @@ class Bench:
             "worst_cycles": self.cycles(worst_us),
             "highest_rate_hz": int(1e6 / max(worst_us, mean_us)),
             "state_bytes": 4 * sum(state) - 2 * abs(spec.delay),
-            "kernel_bytes": self._sizes.get(f"kernels/{own}") or self._sizes["kernels/gradient"],
+            "kernel_bytes": self._sizes.get(f"_{own}") or self._sizes["_gradient"],
         }
 
     def cycles(self, microseconds: float) -> int | None:

@@ -32,11 +32,11 @@ def _item_count(buffer: Any, typecode: int) -> int:
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, package: str, load: Loader) -> None:
+    def __init__(self, package: str, sources: dict[str, str], load: Loader) -> None:
         self._load = load
         self._modules = {
             f"{package}.{name}".removesuffix(".__init__"): (name, source)
-            for name, source in python_modules("plain").items()
+            for name, source in sources.items()
         }
 
     def find_spec(self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
@@ -51,10 +51,14 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             vars(module)["item_count"] = _item_count
 
 
-@functools.cache
-def hosted_firmware(package: str = "_adaptfir_hosted", load: Loader = execute) -> ModuleType:
-    sys.meta_path.insert(0, _Finder(package, load))
+def import_firmware(package: str, sources: dict[str, str], load: Loader = execute) -> ModuleType:
+    sys.meta_path.insert(0, _Finder(package, sources, load))
     return importlib.import_module(package)
+
+
+@functools.cache
+def hosted_firmware() -> ModuleType:
+    return import_firmware("_adaptfir_hosted", python_modules("plain"))
 
 
 def make(spec: FilterSpec, firmware: ModuleType | None = None) -> Any:

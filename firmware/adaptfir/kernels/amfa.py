@@ -168,27 +168,31 @@ def _observe(s: ptr32, error: int) -> object:  # out of line
     cost = s[COST] - (s[COST] >> memory) + (scaled * error >> down)
     s[COST] = cost
     s[LOADING] = int(larger((int(larger(cost, s[CORRELATION])) + (1 << 23)) >> 24, 2))
-    for i in range(s[TAPS]):  # unroll 4
-        value = s[RESIDUAL + RECORD * i] << pad >> pad
-        value += ((s[X + RECORD * i] << pad >> pad) * scaled >> down) - (value >> memory)
-        s[RESIDUAL + RECORD * i] = value
     s[PEAK] = 0
-    _subtract_row(s, s[FIRST_ROW], 0)
+    _add_to_residual(s, X, RECORD, scaled, down, memory)
 
 
 @micropython.viper
-def _subtract_row(s: ptr32, row: int, change: int) -> object:  # out of line
-    """Takes a multiple of a row of R from the residual, and finds the new leader."""
+def _add_to_residual(s: ptr32, first: int, stride: int, factor: int, down: int, memory: int) -> object:
+    """Adds a multiple of the delay line, after forgetting, or of a row of R. Finds the leader."""
     pad = s[_PAD]
     largest = 0
     for i in range(s[TAPS]):  # unroll 4
-        value = (s[RESIDUAL + RECORD * i] - s[row + i] * change) << pad >> pad
+        value = s[RESIDUAL + RECORD * i] << pad >> pad
+        if stride == RECORD:
+            value -= value >> memory
+        value += s[first + stride * i] * factor << pad >> pad >> down
         s[RESIDUAL + RECORD * i] = value
         value ^= value >> 31
         if value > largest:
             largest = value
             s[LEADER] = i
     s[PEAK] |= largest
+
+
+@micropython.viper
+def _add_row(s: ptr32, row: int, factor: int) -> object:  # out of line
+    _add_to_residual(s, row, 1, factor, 0, 0)
 
 
 @micropython.viper
@@ -211,7 +215,7 @@ def _update(s: ptr32, tap: int) -> int:  # out of line
         return 0
     s[FIELD + record] = mean
     s[RESIDUAL + record] = before - change * s[LOADING]
-    _subtract_row(s, diagonal - tap, change)
+    _add_row(s, diagonal - tap, 0 - change)
 
     # Equation 25: J falls by the change times the sum of the residuals before and after.
     both = (before >> 2) + (s[RESIDUAL + record] << pad >> pad >> 2)
@@ -364,10 +368,10 @@ def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int, pace: int, limit
 
 
 @micropython.viper
-def run(self: object, x: object, d: object, count: int, pace: int, limit: int, _: int) -> object:
+def run(state: object, x: object, d: object, count: int, pace: int, limit: int, _: int) -> object:
     """For Canceller, which checks its own buffers. The error replaces x."""
     xs = ptr16(x)
-    _filter(ptr32(self._state), xs, ptr16(d), xs, count, pace, limit)
+    _filter(ptr32(state), xs, ptr16(d), xs, count, pace, limit)
 
 
 @micropython.viper

@@ -8,7 +8,7 @@ The slots here are the first of AMFA's state.
 import micropython
 from micropython import const
 
-from .fixed import clamp, magnitude, rounded_quotient, shifted
+from .fixed import clamp, rounded_quotient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,28 +73,32 @@ def boltzmann_mean(s: ptr32, minimum: int) -> int:  # out of line
     nearest = int(_level(s, centre))
     slope = 2 * (nearest - minimum)
     down = 15 - (s[COLD_BITS] << pad >> pad)
+    up = 0
+    if down < 0:
+        up = 0 - down
+        down = 0
     total = s[s[TABLE]]  # costs count from the nearest level's, so its factor is exp(0)
     moment = 0
     halvings = 0
-    number = centre
     side = 1
+    end = s[LEVEL_COUNT]
     while side > -2:  # outward from the centre, up and then down, until a factor is zero
-        number += side
-        entry = _TABLE_LENGTH
-        offset = 0
-        if number >= 0 and number < s[LEVEL_COUNT]:
+        number = centre + side
+        while number != end:
             offset = int(_level(s, number)) - nearest
-            cost = int(shifted((offset >> 1) * (offset + slope), down))
-            if cost < 32768:
-                entry = ((cost * s[COLD] >> 21) + 1) >> 1
-        if entry < _TABLE_LENGTH:
+            cost = (offset >> 1) * (offset + slope) >> down
+            if cost >> (15 - up):
+                break
+            entry = ((cost * s[COLD] >> (21 - up)) + 1) >> 1
+            if entry >= _TABLE_LENGTH:
+                break
             factor = s[s[TABLE] + entry]
             total += factor
             moment += factor * offset >> halvings
-            if int(magnitude(moment)) >> 28:
+            if (moment + (1 << 28)) >> 29:
                 moment >>= 1
                 halvings += 1
-        else:
-            number = centre
-            side -= 2
+            number += side
+        side -= 2
+        end = -1
     return nearest + int(rounded_quotient(moment, total >> halvings))

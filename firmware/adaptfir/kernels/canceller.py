@@ -26,34 +26,36 @@ _FULL_PACE = const(512)
 TAPS = const(2)
 DELAY = const(3)  # of x; a negative one delays d
 DECAY = const(4)  # the uncertainty that NLMS removes in a tick at full step, Q16; else 0
-SETTINGS_END = const(5)
+SMOOTHING = const(5)  # log2 of the ticks that the filter spans
+SETTINGS_END = const(6)
 
 # State
-AGE = const(5)  # samples so far; from _DC_WINDOW on, only its place in the tick is kept
-X_OFFSET = const(6)
-D_OFFSET = const(7)
-LINE_AT = const(8)
-HOLD = const(9)  # samples until a clipped x has left the filter
-PACE = const(10)
-LIMIT = const(11)
-DAMPING = const(12)
-UNCERTAINTY = const(13)  # the weight error's expected squared length
-CREDIT = const(14)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
-CREDIT_BITS = const(15)
-X_POWER = const(16)  # over the filter's length
-E_POWER = const(17)  # rises at once, falls over four ticks
-WORSE_TICKS = const(18)
-X_SUM = const(19)  # this tick's powers so far
-D_SUM = const(20)
-E_SUM = const(21)
-SLOW_X = const(22)  # over 32 ticks
-SLOW_D = const(23)
-SLOW_E = const(24)
-SLOTS = const(25)
+AGE = const(6)  # samples so far; from _DC_WINDOW on, only its place in the tick is kept
+X_OFFSET = const(7)
+D_OFFSET = const(8)
+LINE_AT = const(9)
+HOLD = const(10)  # samples until a clipped x has left the filter
+PACE = const(11)
+LIMIT = const(12)
+DAMPING = const(13)
+UNCERTAINTY = const(14)  # the weight error's expected squared length
+CREDIT = const(15)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
+CREDIT_BITS = const(16)
+X_POWER = const(17)  # over the filter's length
+E_POWER = const(18)  # rises at once, falls over four ticks
+WORSE_TICKS = const(19)
+X_SUM = const(20)  # this tick's powers so far
+D_SUM = const(21)
+E_SUM = const(22)
+SLOW_X = const(23)  # over 32 ticks
+SLOW_D = const(24)
+SLOW_E = const(25)
+SLOTS = const(26)
 
 TICK = const(32)
 UNCERTAIN = const(1 << 28)
-_DC_WINDOW = const(512)
+_DC_WINDOW_BITS = const(9)
+_DC_WINDOW = const(1 << _DC_WINDOW_BITS)
 _SILENCE = const(32)
 _MOST_CREDIT = const(1 << 29)
 
@@ -62,7 +64,9 @@ _MOST_CREDIT = const(1 << 29)
 def _block_dc(s: ptr32, slot: int, source: ptr16, start: int, to: ptr16, count: int) -> object:
     """The window grows from one sample, so that a large offset is gone at once."""
     pad = s[_PAD]
-    window_bits = int(bit_length(int(clamp(s[AGE], 0, _DC_WINDOW - 1))))
+    window_bits = _DC_WINDOW_BITS
+    if s[AGE] < _DC_WINDOW:
+        window_bits = int(bit_length(s[AGE]))
     offset = s[slot] << pad >> pad  # half an LSB high, so that its top bits are rounded
     for i in range(count):  # unroll 1
         sample = int(signed16(source[start + i]))
@@ -105,35 +109,30 @@ def _run_length(s: ptr32, x: ptr16, start: int, left: int) -> int:  # out of lin
 
 
 @micropython.viper
-def _power(samples: ptr16, count: int) -> int:
-    total = 0
-    for i in range(count):  # unroll 1
+def _add_power(s: ptr32, slot: int, samples: ptr16, count: int) -> object:  # out of line
+    total = s[slot]
+    for i in range(count):  # unroll 4
         sample = int(signed16(samples[i]))
         total += sample * sample >> 5
-    return total
+    s[slot] = total
 
 
 @micropython.viper
 def _guard(s: ptr32, errors: ptr16, d: ptr16, e: ptr16, start: int, count: int) -> object:  # out of line
     """The output may spend 9/8 of d's energy. An error that would overspend gives way to d."""
-    credit = s[CREDIT]
     for i in range(count):  # unroll 1
-        output = int(signed16(errors[i]))
-        spent = output * output
-        s[E_SUM] += spent >> 5
+        error = int(signed16(errors[i]))
+        e[start + i] = error
         wanted = int(signed16(d[i]))
         earned = wanted * wanted
-        s[D_SUM] += earned >> 5
-        left = credit + ((earned + (earned >> 3) - spent) >> s[CREDIT_BITS])
+        left = ((earned + (earned >> 3) - error * error) >> s[CREDIT_BITS]) + s[CREDIT]
         if left >> 29:
             if left < 0:
-                output = wanted
-                left = credit + (earned >> 3 >> s[CREDIT_BITS])
+                e[start + i] = wanted
+                left = (earned >> 3 >> s[CREDIT_BITS]) + s[CREDIT]
             if left > _MOST_CREDIT:
                 left = _MOST_CREDIT
-        credit = left
-        e[start + i] = output
-    s[CREDIT] = credit
+        s[CREDIT] = left
 
 
 @micropython.viper
@@ -165,7 +164,7 @@ def _measure(s: ptr32) -> object:
         credit <<= 1
         s[CREDIT_BITS] -= 1
     s[CREDIT] = credit
-    s[X_POWER] += (s[X_SUM] - s[X_POWER]) >> int(bit_length(s[TAPS] >> 6))
+    s[X_POWER] += (s[X_SUM] - s[X_POWER]) >> s[SMOOTHING]
     s[E_POWER] = int(larger(s[E_SUM] - 1, s[E_POWER] + ((s[E_SUM] - s[E_POWER]) >> 2)))
     for i in range(3):
         s[SLOW_X + i] += (s[X_SUM + i] - s[SLOW_X + i] + 16) >> 5
@@ -223,10 +222,11 @@ def _cancel(owner: object, x: ptr16, d: ptr16, e: ptr16, total: int) -> object: 
     s = ptr32(owner._state)
     pad = s[_PAD]
     delay = s[DELAY] << pad >> pad
+    state = owner._filter_state
     x_buffer = owner._x
     d_buffer = owner._d
-    xs = ptr16(x_buffer)
-    ds = ptr16(d_buffer)
+    xs = ptr16(owner._x)
+    ds = ptr16(owner._d)
     done = 0
     while done < total:
         count = int(_run_length(s, x, done, total - done))
@@ -236,8 +236,10 @@ def _cancel(owner: object, x: ptr16, d: ptr16, e: ptr16, total: int) -> object: 
             _delay(s, ptr16(owner._line), delay, xs, count)
         elif delay:
             _delay(s, ptr16(owner._line), 0 - delay, ds, count)
-        s[X_SUM] += int(_power(xs, count))
-        owner._run_filter(x_buffer, d_buffer, count, s[PACE], s[LIMIT], s[DAMPING])
+        _add_power(s, X_SUM, xs, count)
+        _add_power(s, D_SUM, ds, count)
+        owner._run_filter(state, x_buffer, d_buffer, count, s[PACE], s[LIMIT], s[DAMPING])
+        _add_power(s, E_SUM, xs, count)
         _guard(s, xs, ds, e, done, count)
         done += count
         age = s[AGE] + count

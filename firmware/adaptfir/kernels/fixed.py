@@ -80,11 +80,7 @@ def shifted(value: int, down: int) -> int:
         return 0
     if down > 0:
         return ((value >> (down - 1)) + 1) >> 1
-    return int(scaled_up(value, 0 - down))
-
-
-@micropython.viper
-def scaled_up(value: int, up: int) -> int:  # out of line
+    up = 0 - down
     if up > 29:
         up = 29
     limit = _SHIFTED_LIMIT >> up

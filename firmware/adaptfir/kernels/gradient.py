@@ -77,7 +77,8 @@ NORM_BITS = const(30)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
 CORRELATION = const(31)  # b in Q15 (a count for sign-sign), and its 15 lower bits
 CORRELATION_LOW = const(32)
 INVERSE = const(33)
-WEIGHTS = const(34)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
+CARRY = const(34)  # 12 bits below the adapting parameter's unit
+WEIGHTS = const(35)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
 
 _FINE_BITS = const(10)
 _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
@@ -134,7 +135,7 @@ def _plan(s: ptr32, oldest: int) -> int:  # out of line
     length = int(larger(length + (length >> 3), int(clamp(length << 1, 0, 2048))))
     s[ENERGY_CAP] = length * length - 1
     squares = 0
-    for i in range(s[TAPS]):  # unroll 2
+    for i in range(s[TAPS]):  # unroll 1
         weight = s[WEIGHTS + i] << pad >> pad >> 21
         squares += weight * weight
     root_taps = int(root_bound(s[TAPS]))
@@ -229,6 +230,19 @@ def _rescale(s: ptr32) -> object:  # out of line
 
 
 @micropython.viper
+def _move(s: ptr32, slot: int, change: int, down: int) -> object:
+    """Adds change / 2^down to a parameter. What is below its unit is carried, not lost."""
+    whole = int(shifted(change, down - 12))
+    if int(magnitude(whole)) >> 28:
+        whole = int(shifted(change, down))
+    else:
+        whole += s[CARRY]
+        s[CARRY] = whole & 4095
+        whole >>= 12
+    s[slot] = int(clamp(s[slot] + whole, s[LOW], s[HIGH]))
+
+
+@micropython.viper
 def _adapt(s: ptr32, drive: int) -> object:  # out of line
     """Equation 7 for the step, or 11 for beta, in 15-bit mantissas."""
     pad = s[_PAD]
@@ -248,11 +262,10 @@ def _adapt(s: ptr32, drive: int) -> object:  # out of line
     change = (pair * int(shifted(correlation, excess)) >> 15) * s[RHO] >> 1
     down -= excess + 1
     if kind & NORMALISED:
-        change = ((change >> 14) * s[INVERSE] >> 15) * s[INVERSE] >> 1
-        down += 2 * s[NORM_BITS] - 60
-        s[BETA] = int(clamp(s[BETA] - int(shifted(change, down)), s[LOW], s[HIGH]))
+        change = 0 - (((change >> 14) * s[INVERSE] >> 15) * s[INVERSE] >> 1)
+        _move(s, BETA, change, down + 2 * s[NORM_BITS] - 60)
     else:
-        s[STEP] = int(clamp(s[STEP] + int(shifted(change, down - 24)), s[LOW], s[HIGH]))
+        _move(s, STEP, change, down - 24)
         _rescale(s)
 
 
@@ -332,7 +345,7 @@ def _set_gain(s: ptr32, error: int) -> object:
 def _leak(s: ptr32) -> object:  # out of line
     pad = s[_PAD]
     leak = s[LEAK] - 1
-    for i in range(s[TAPS]):  # unroll 2
+    for i in range(s[TAPS]):  # unroll 1
         weight = s[WEIGHTS + i] << pad >> pad
         s[WEIGHTS + i] = weight - ((((weight - 32768) >> leak) + 1) >> 1)
 
@@ -352,8 +365,7 @@ def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int) -> object:  # ou
 
 
 @micropython.viper
-def _restrained_state(owner: object, pace: int, limit: int, damping: int) -> ptr32:
-    s = ptr32(owner._state)
+def _restrain(s: ptr32, pace: int, limit: int, damping: int) -> object:  # out of line
     s[LIMIT] = limit
     s[DAMPING] = damping
     if s[_FROZEN]:
@@ -362,20 +374,22 @@ def _restrained_state(owner: object, pace: int, limit: int, damping: int) -> ptr
         s[PACE] = pace
         if s[KIND] != _SIGN_SIGN:
             _rescale(s)
-    return s
 
 
 @micropython.viper
-def run(self: object, x: object, d: object, count: int, pace: int, limit: int, damping: int) -> object:
+def run(state: object, x: object, d: object, count: int, pace: int, limit: int, damping: int) -> object:
     """For Canceller, which checks its own buffers. The error replaces x."""
+    s = ptr32(state)
     xs = ptr16(x)
-    _filter(ptr32(_restrained_state(self, pace, limit, damping)), xs, ptr16(d), xs, count)
+    _restrain(s, pace, limit, damping)
+    _filter(s, xs, ptr16(d), xs, count)
 
 
 @micropython.viper
 def process(self: object, x: object, d: object, e: object) -> object:
     count = int(block_length(self, x, d, e))
-    s = ptr32(_restrained_state(self, _FULL_PACE, 32767, 0))
+    s = ptr32(self._state)
+    _restrain(s, _FULL_PACE, 32767, 0)
     _filter(s, ptr16(x), ptr16(d), ptr16(e), count)
 
 
@@ -386,7 +400,9 @@ def step(self: object, x: int, d: int) -> int:
     ds = ptr16(self._d)
     xs[0] = x
     ds[0] = d
-    _filter(ptr32(_restrained_state(self, _FULL_PACE, 32767, 0)), xs, ds, ds, 1)
+    s = ptr32(self._state)
+    _restrain(s, _FULL_PACE, 32767, 0)
+    _filter(s, xs, ds, ds, 1)
     return int(signed16(ds[0]))
 
 

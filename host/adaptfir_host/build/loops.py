@@ -85,9 +85,10 @@ class Loops(ast.NodeTransformer):
         times = int(loop.type_comment or 1)
         walks = _find_walks(loop.body, counter)
         from_zero = isinstance(loop.iter, ast.Call) and len(loop.iter.args) == 1
-        if not walks or times & (times - 1) or not from_zero:
+        breaks = any(isinstance(node, ast.Break) for node in ast.walk(loop))
+        if not walks or times & (times - 1) or not from_zero or breaks:
             raise SubsetError(
-                f"line {loop.lineno}: `# unroll` takes a power of two and a loop over an array from 0"
+                f"line {loop.lineno}: `# unroll` takes a power of two, and a loop over all of an array"
             )
         code = []
         for number, walk in enumerate(walks):

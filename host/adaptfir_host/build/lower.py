@@ -54,6 +54,7 @@ class _Body:
     def __init__(self, unit: "Unit", function: ast.FunctionDef) -> None:
         self._unit = unit
         self._function = function
+        self._loop_ends: list[ir.Block] = []
         self._types = local_types(function)
         target = unit.module.get_global(function.name)
         self._b = b = ir.IRBuilder(target.append_basic_block())
@@ -111,8 +112,12 @@ class _Body:
                 b.position_at_end(top)
                 self._branch(test, inside, after)
                 b.position_at_end(inside)
+                self._loop_ends.append(after)
                 self._block(body, top)
+                self._loop_ends.pop()
                 b.position_at_end(after)
+            case ast.Break():
+                b.branch(self._loop_ends[-1])
             case ast.Pass():
                 pass
             case _:
@@ -174,6 +179,8 @@ class _Body:
                 return self._runtime.item_count(self._value(buffer), typecode)
             case ast.Call(ast.Name("int"), [ast.Call(ast.Name()) as call]):
                 return self._value(call)  # kernels call each other unboxed
+            case ast.Call(ast.Name(cast), [ast.Attribute() as own]) if cast in POINTER_BYTES:
+                return self._runtime.array_items(self._value(own))
             case ast.Call(ast.Name(cast), [buffer]) if cast in POINTER_BYTES:
                 return self._runtime.to_address(self._value(buffer))
             case ast.Call(ast.Name(name), arguments) if name in self._unit.functions:

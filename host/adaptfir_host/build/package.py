@@ -55,18 +55,21 @@ def gradient_kind(name: str, root: Path = FIRMWARE) -> int | None:
 
 
 def programs(architecture: str, specialise: bool, root: Path = FIRMWARE) -> dict[str, Program]:
-    """The kernel modules that Python imports, with their helpers inlined."""
+    """The kernel modules that Python imports, with their helpers inlined.
+
+    `kernels.hum` becomes `_hum`: a package of their own would cost every user heap.
+    """
     pad = {read_module("kernels.fixed", root).constants["PAD"]: 32 * (architecture == "x64")}
     found = {}
     for name in module_names(root):
         module = read_module(name, root)
         if specialise and (kind := gradient_kind(name, root)) is not None:
             gradient = read_module("kernels.gradient", root)
-            found[f"kernels.{name}"] = prepare(gradient, root, pad | {gradient.constants["KIND"]: kind})
+            found[f"_{name}"] = prepare(gradient, root, pad | {gradient.constants["KIND"]: kind})
         elif name == "kernels.gradient" and specialise or name == "kernels.arguments":
             continue
         elif any(kernel.exported for kernel in module.kernels.values()):
-            found[name] = prepare(module, root, pad)
+            found[name.replace("kernels.", "_")] = prepare(module, root, pad)
     return found
 
 
@@ -75,10 +78,12 @@ def python_modules(build: str, root: Path = FIRMWARE) -> dict[str, str]:
     texts = {}
     for name in module_names(root):
         module = read_module(name, root)
-        if build == "plain" or not module.kernels:
+        if build == "plain":
             texts[name] = to_plain(module.tree)
-            if build == "native" and gradient_kind(name, root) is not None:
-                texts[name] = re.sub(r"(kernels import) gradient", rf"\1 {name} as gradient", texts[name])
+        elif not name.startswith("kernels."):
+            texts[name] = to_plain(module.tree).replace("from .kernels.", "from ._")
+            if build == "native":
+                texts[name] = texts[name].replace("from ._gradient ", f"from ._{name} ")
     return texts
 
 
@@ -92,13 +97,12 @@ def _build(build: str, architecture: str, bytecode: bool, root: Path) -> Files:
             files[path + ".py"] = text.encode()
     if build != "plain":
         for name, program in programs(architecture, build == "native", root).items():
-            path = name.replace(".", "/")
             if build == "native":
                 from .native import to_native
 
-                files[path + ".mpy"] = to_native(program, path + ".py", architecture)
+                files[name + ".mpy"] = to_native(program, "adaptfir", architecture)
             else:
-                files[path + ".mpy"] = mpy_cross(to_viper(program), path + ".py", architecture)
+                files[name + ".mpy"] = mpy_cross(to_viper(program), name, architecture)
     return files
 
 

@@ -1,7 +1,8 @@
 """LLVM IR for talking to MicroPython, through the table that it offers to native modules.
 
 The layouts and table positions are those of .mpy version 6.3 (MicroPython 1.23 and later):
-py/nativeglue.h, py/objfun.h, py/objtype.h, py/bc.h and py/emitglue.h.
+py/nativeglue.h, py/objfun.h, py/objtype.h, py/objarray.h,
+py/bc.h and py/emitglue.h.
 """
 
 from llvmlite import ir
@@ -13,7 +14,6 @@ ENTRY_TYPE = ir.FunctionType(WORD, [ADDRESS, WORD, WORD, ADDRESS])  # self, n_ar
 RUNTIME_TABLE = {
     "none": 0,
     "from_object": 3,
-    "to_object": 4,
     "load_attribute": 9,
     "store_global": 13,
     "make_function": 26,
@@ -52,8 +52,13 @@ class Runtime:
     def to_address(self, value: ir.Value) -> ir.Value:
         return self._builder.inttoptr(self._invoke("from_object", value, word(_POINTER)), ADDRESS)
 
+    def array_items(self, array: ir.Value) -> ir.Value:
+        """For the arrays that a filter made itself, which need no look at their type."""
+        return self.field(self._builder.inttoptr(array, ADDRESS), 3, ADDRESS)
+
     def to_object(self, value: ir.Value) -> ir.Value:
-        return self._invoke("to_object", value, word(_INT))
+        """Kernels hand over only small integers."""
+        return self._builder.or_(self._builder.shl(value, word(1)), word(1))
 
     def attribute(self, owner: ir.Value, number: ir.Value) -> ir.Value:
         """Scans the instance's few members first: the runtime's look-up takes 1,000 cycles."""

@@ -14,6 +14,7 @@ POINTER_BYTES = {"ptr8": 1, "ptr16": 2, "ptr32": 4}
 
 _SUBSET = (
     *(ast.arguments, ast.arg, ast.Assign, ast.AugAssign, ast.If, ast.While, ast.For, ast.Return),
+    ast.Break,
     *(ast.Expr, ast.Call, ast.Attribute, ast.Subscript, ast.Name, ast.Load, ast.Store),
     *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.LShift, ast.RShift),
     *(ast.BitAnd, ast.BitOr, ast.BitXor, ast.BoolOp, ast.And, ast.Or, ast.Not),

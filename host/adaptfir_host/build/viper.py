@@ -7,15 +7,19 @@ import re
 from .inline import load
 from .loops import HOT_POINTER
 from .program import Program, local_types
-from .source import POINTER_BYTES, called_name, return_type
+from .source import POINTER_BYTES, SubsetError, called_name
 
 _REGISTERS = ("register0", "register1")  # mpy-cross keeps a function's first two locals in registers
 _COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor)
 
 
-def _register_of(name: str) -> str | None:
-    hot = re.fullmatch(rf"{HOT_POINTER}\d+_([01])", name)
-    return _REGISTERS[int(hot[1])] if hot else None
+def _registers(function: ast.FunctionDef) -> dict[str, str]:
+    """The register for each pointer that walks the words of an unrolled loop."""
+    return {
+        name: _REGISTERS[int(hot[1])]
+        for name, kind in local_types(function).items()
+        if kind == "ptr32" and (hot := re.fullmatch(rf"{HOT_POINTER}\d+_([01])", name))
+    }
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.Call:
@@ -23,12 +27,13 @@ def _call(name: str, *arguments: ast.expr) -> ast.Call:
 
 
 class _Rewrite(ast.NodeTransformer):
-    def __init__(self, types: dict[str, str], with_registers: set[str]) -> None:
-        self._types = types
+    def __init__(self, function: ast.FunctionDef, with_registers: set[str]) -> None:
+        self._types = local_types(function)
+        self._registers = _registers(function)
         self._with_registers = with_registers
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        return ast.Name(_register_of(node.id) or node.id, node.ctx)
+        return ast.Name(self._registers.get(node.id, node.id), node.ctx)
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         return None if called_name(node.value) == "fence" else self.generic_visit(node)
@@ -42,7 +47,6 @@ class _Rewrite(ast.NodeTransformer):
             return _call(kind, ast.BinOp(size, ast.Add(), _call("int", pointer)))
         if name in self._with_registers:
             node.args[:0] = [ast.Constant(0) for _ in _REGISTERS]
-            node.func = load(f"_{name}_in_registers")
         return self.generic_visit(node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
@@ -65,24 +69,14 @@ class _Rewrite(ast.NodeTransformer):
 
 
 def to_viper(program: Program) -> str:
-    with_registers = {
-        name
-        for name, function in program.functions.items()
-        if any(isinstance(node, ast.Name) and _register_of(node.id) for node in ast.walk(function))
-    }
-    parts = ["from ..buffers import item_count"]
+    with_registers = {name for name, function in program.functions.items() if _registers(function)}
+    if entries := with_registers & set(program.exports):
+        raise SubsetError(f"{entries.pop()}: an unrolled loop belongs in an out-of-line helper")
+    parts = ["from .buffers import item_count"]
     for name, original in program.functions.items():
         function = copy.deepcopy(original)
-        if name in with_registers and name in program.exports:
-            names = ", ".join(parameter.arg for parameter in function.args.args)
-            call = f"_{name}_in_registers(0, 0, {names})"
-            result = f"int({call})" if return_type(function) == "int" else call
-            entry = copy.deepcopy(function)
-            entry.body = ast.parse(f"return {result}").body
-            parts.append(ast.unparse(entry))
-        _Rewrite(local_types(function), with_registers).visit(function)
+        _Rewrite(function, with_registers).visit(function)
         if name in with_registers:
-            function.name = f"_{name}_in_registers"
             function.args.args[:0] = [ast.arg(register, load("ptr32")) for register in _REGISTERS]
         parts.append(ast.unparse(function))
     return "\n\n".join(parts) + "\n"

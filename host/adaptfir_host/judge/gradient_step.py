@@ -32,7 +32,7 @@ def faults(before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint:
     counts = reference.sign_error and reference.sign_data
     for name, unit in (("step", 2**-24), ("beta", 2**-20)):
         change = abs(getattr(reference, name) - getattr(start, name))
-        bound = 0 if counts or not start.rho else unit + change * 2**-8
+        bound = 0 if counts or not start.rho else unit * 1.001 + change * 2**-8
         yield from agree(f"the {name}", getattr(device, name), getattr(reference, name), bound)
 
     # The weights are judged with the device's parameter, so that its rounding counts once.

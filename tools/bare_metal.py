@@ -1,0 +1,185 @@
+"""Runs native kernels under unicorn, for processors that no emulated board here has.
+
+The firmware's classes run in this Python. Their kernels are the real machine code, entered as
+MicroPython enters it, with stand-ins for the few runtime functions that it calls.
+"""
+
+import functools
+import struct
+from array import array
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import unicorn
+from unicorn import arm_const, riscv_const
+
+from adaptfir_host import hosted
+from adaptfir_host.build.native import machine_code
+from adaptfir_host.build.package import programs, python_modules
+from adaptfir_host.build.runtime import RUNTIME_TABLE
+
+# A core, and the build that MicroPython asks for on it
+CORES = {
+    "cortex-m0": ("armv6m", arm_const.UC_CPU_ARM_CORTEX_M0),
+    "cortex-m3": ("armv7m", arm_const.UC_CPU_ARM_CORTEX_M3),
+    "cortex-m4": ("armv7emsp", arm_const.UC_CPU_ARM_CORTEX_M4),
+    "cortex-m7": ("armv7emdp", arm_const.UC_CPU_ARM_CORTEX_M7),
+    "cortex-m33": ("armv7emsp", arm_const.UC_CPU_ARM_CORTEX_M33),
+    "rv32imc": ("rv32imc", riscv_const.UC_CPU_RISCV32_SIFIVE_E31),
+}
+CODE, DATA = 0x10000, 0x100000
+_STUBS, _RETURN, _TABLES, _OBJECTS, _STACK = 0x1000, 0x1800, 0x40000, 0x50000, 0xFFF00
+
+
+class Processor:
+    """One emulated core with some code in it, called by the C convention."""
+
+    def __init__(self, core: str, code: bytes) -> None:
+        self._thumb = core != "rv32imc"
+        if self._thumb:
+            self.cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+            self.arguments = [arm_const.UC_ARM_REG_R0 + i for i in range(4)]
+            self._sp, self._ra = arm_const.UC_ARM_REG_SP, arm_const.UC_ARM_REG_LR
+        else:
+            self.cpu = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
+            self.arguments = [riscv_const.UC_RISCV_REG_A0 + i for i in range(4)]
+            self._sp, self._ra = riscv_const.UC_RISCV_REG_SP, riscv_const.UC_RISCV_REG_RA
+        self.cpu.ctl_set_cpu_model(CORES[core][1])
+        self.cpu.mem_map(0, 0x200000)
+        self.cpu.mem_write(CODE, code)
+        self.cpu.mem_write(_STUBS, (b"\x70\x47" if self._thumb else b"\x82\x80") * 0x600)  # returns
+        self._size = len(code)
+        self.instructions = 0
+
+    def count_instructions(self) -> None:
+        def count(*_: object) -> None:
+            self.instructions += 1
+
+        self.cpu.hook_add(unicorn.UC_HOOK_CODE, count, begin=CODE, end=CODE + self._size)
+        self.cpu.ctl_flush_tb()
+
+    def address_of(self, code: int) -> int:
+        return code | self._thumb
+
+    def write(self, address: int, *words: int) -> None:
+        self.cpu.mem_write(address, struct.pack(f"<{len(words)}I", *(w & 0xFFFFFFFF for w in words)))
+
+    def read(self, address: int, count: int) -> tuple[int, ...]:
+        return struct.unpack(f"<{count}I", self.cpu.mem_read(address, 4 * count))
+
+    def call(self, address: int, *arguments: int) -> int:
+        for register, value in zip(self.arguments, arguments, strict=False):
+            self.cpu.reg_write(register, value)
+        self.write(_STACK, *arguments[4:])
+        self.cpu.reg_write(self._sp, _STACK)
+        self.cpu.reg_write(self._ra, self.address_of(_RETURN))
+        self.cpu.emu_start(self.address_of(address), _RETURN)
+        return int(self.cpu.reg_read(self.arguments[0]))
+
+
+def _signed(word: int) -> int:
+    return word - (word >> 31 << 32)
+
+
+class NativeModule(Processor):
+    """A method named for each entry of the runtime's table stands in for that function."""
+
+    def __init__(self, core: str, name: str) -> None:
+        architecture = CORES[core][0]
+        code, self._names = machine_code(_programs(architecture)[name], name, architecture)
+        super().__init__(core, code)
+        self.exports: dict[str, Callable[..., Any]] = {}
+        self._objects: list[Any] = [None]
+        self._buffers: dict[int, tuple[memoryview, int]] = {}
+        context, names, constants, table = (_TABLES + 0x100 * i for i in range(1, 5))
+        self.write(_TABLES, 0, context)
+        self.write(context, 0, 0, names, constants)
+        self.cpu.mem_write(names, struct.pack(f"<{len(self._names)}H", *range(len(self._names))))
+        self.write(constants, table)
+        self.write(table, _OBJECTS, *(self.address_of(_STUBS + 4 * i) for i in range(1, 100)))
+        self.cpu.hook_add(unicorn.UC_HOOK_CODE, self._runtime, begin=_STUBS, end=_STUBS + 400)
+        self._enter(CODE)
+
+    def _runtime(self, cpu: Any, address: int, *_: object) -> None:
+        name = next(name for name, index in RUNTIME_TABLE.items() if _STUBS + 4 * index == address)
+        result = getattr(self, "_" + name)(*map(cpu.reg_read, self.arguments))
+        cpu.reg_write(self.arguments[0], (result or 0) & 0xFFFFFFFF)
+
+    def _enter(self, address: int, *arguments: Any) -> Any:
+        self._objects, self._buffers = [None], {}
+        self.write(_TABLES + 0x10, *map(self._box, arguments))
+        result = self._unbox(self.call(address, _TABLES, len(arguments), 0, _TABLES + 0x10))
+        self._copy_out()
+        return result
+
+    def _box(self, value: Any) -> int:
+        if isinstance(value, int):
+            return value << 1 | 1
+        self._objects.append(value)
+        return _OBJECTS + 16 * (len(self._objects) - 1)
+
+    def _unbox(self, word: int) -> Any:
+        return _signed(word) >> 1 if word & 1 else self._objects[(word - _OBJECTS) // 16]
+
+    def _address(self, buffer: Any) -> int:
+        if id(buffer) not in self._buffers:
+            view, address = self._buffers[id(buffer)] = memoryview(buffer).cast("B"), DATA + 0x10000 * len(self._buffers)
+            self.cpu.mem_write(address, bytes(view))
+        return self._buffers[id(buffer)][1]
+
+    def _copy_out(self) -> None:
+        for view, address in self._buffers.values():
+            if not view.readonly:
+                view[:] = self.cpu.mem_read(address, len(view))
+
+    def _from_object(self, word: int, *_: int) -> int:
+        value = self._unbox(word)
+        return value if isinstance(value, int) else self._address(value)
+
+    def _load_attribute(self, owner: int, name: int, *_: int) -> int:
+        word = self._box(value := getattr(self._unbox(owner), self._names[name]))
+        self.write(word + 12, self._address(value) if isinstance(value, array) else 0)
+        return word
+
+    def _make_function(self, prototype: int, *_: int) -> int:
+        address = self.read(prototype, 2)[1]
+        return self._box(lambda *arguments: self._enter(address, *arguments))
+
+    def _store_global(self, name: int, value: int, *_: int) -> None:
+        self.exports[self._names[name]] = self._unbox(value)
+
+    def _call(self, function: int, count: int, arguments: int, _: int) -> int:
+        self._copy_out()
+        result = self._unbox(function)(*map(self._unbox, self.read(arguments, count)))
+        for view, address in self._buffers.values():
+            self.cpu.mem_write(address, bytes(view))
+        return self._box(result)
+
+    def _check_arguments(self, given: int, _keywords: int, signature: int, _: int) -> None:
+        if given != signature >> 17:
+            raise TypeError("wrong number of arguments")
+
+    def _get_buffer(self, word: int, info: int, *_: int) -> None:
+        view = memoryview(buffer := self._unbox(word))
+        self.write(info, self._address(buffer), view.nbytes, ord(view.format))
+
+
+@functools.cache
+def _programs(architecture: str) -> Any:
+    return programs(architecture, specialise=True)
+
+
+@functools.cache
+def native_firmware(core: str) -> ModuleType:
+    """The `adaptfir` package, with its kernels on this core. Each has its core as `processor`."""
+
+    def load(name: str, source: str, module: ModuleType) -> None:
+        if source:
+            hosted.execute(name, source, module)
+        else:
+            processor = NativeModule(core, name)
+            vars(module).update(processor.exports, processor=processor)
+
+    sources = python_modules("native") | dict.fromkeys(_programs(CORES[core][0]), "")
+    return hosted.import_firmware("_adaptfir_" + core.replace("-", "_"), sources, load)
