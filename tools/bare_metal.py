@@ -63,7 +63,9 @@ class Processor:
         return code | self._thumb
 
     def write(self, address: int, *words: int) -> None:
-        self.cpu.mem_write(address, struct.pack(f"<{len(words)}I", *(w & 0xFFFFFFFF for w in words)))
+        self.cpu.mem_write(
+            address, struct.pack(f"<{len(words)}I", *(w & 0xFFFFFFFF for w in words))
+        )
 
     def read(self, address: int, count: int) -> tuple[int, ...]:
         return struct.unpack(f"<{count}I", self.cpu.mem_read(address, 4 * count))
@@ -124,7 +126,10 @@ class NativeModule(Processor):
 
     def _address(self, buffer: Any) -> int:
         if id(buffer) not in self._buffers:
-            view, address = self._buffers[id(buffer)] = memoryview(buffer).cast("B"), DATA + 0x10000 * len(self._buffers)
+            view, address = self._buffers[id(buffer)] = (
+                memoryview(buffer).cast("B"),
+                DATA + 0x10000 * len(self._buffers),
+            )
             self.cpu.mem_write(address, bytes(view))
         return self._buffers[id(buffer)][1]
 

@@ -2,6 +2,10 @@
 
 __version__ = "1.0.0"
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 WEIGHT_ONE = 8192  # weights are read and set in Q13
 
 # AMFA's schedules and level sets
@@ -12,7 +16,7 @@ POWERS_OF_TWO = 1
 TERNARY = 2
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> "Any":
     # One string takes a third of the heap that a dict would.
     homes = (
         " LMS:lms SignError:sign_error SignData:sign_data SignSign:sign_sign NLMS:nlms"

@@ -47,7 +47,9 @@ class Agent:
         self._samples = self._busy_us = 0
         self._vectors = (array("h"), array("h"))
 
-    def do_create(self, name: str, arguments: "list[int]", settings: "dict[str, Any]", delay: "int | None") -> None:
+    def do_create(
+        self, name: str, arguments: "list[int]", settings: "dict[str, Any]", delay: "int | None"
+    ) -> None:
         self._filter = None
         gc.collect()
         made = getattr(adaptfir, name)(*arguments, **settings)

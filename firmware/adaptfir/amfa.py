@@ -2,7 +2,6 @@
 
 from . import FULL, POWERS_OF_TWO, REAL_TIME, TERNARY, UNIFORM, WEIGHT_ONE
 from .block import Block, unload
-from .making import bits_in, checked, new_state, zeros
 from .kernels.amfa import (
     COST,
     EXPONENT,
@@ -27,6 +26,7 @@ from .kernels.amfa import (
     step,
 )
 from .kernels.boltzmann import GAP_BITS, LEVEL_COUNT, LEVEL_LIST, TABLE
+from .making import bits_in, checked, new_state, zeros
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

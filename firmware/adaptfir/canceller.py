@@ -1,9 +1,21 @@
 """What real signals need around a filter."""
 
 from .block import Block
-from .making import bits_in, checked, new_state, zeros
-from .kernels.canceller import DECAY, DELAY, SETTINGS_END, SLOTS, SMOOTHING, TAPS, TICK, UNCERTAIN, UNCERTAINTY, process, step
+from .kernels.canceller import (
+    DECAY,
+    DELAY,
+    SETTINGS_END,
+    SLOTS,
+    SMOOTHING,
+    TAPS,
+    TICK,
+    UNCERTAIN,
+    UNCERTAINTY,
+    process,
+    step,
+)
 from .kernels.gradient import NORMALISED
+from .making import bits_in, checked, new_state, zeros
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
 _I2S_USAGE = "needs a bytearray of whole 16- or 32-bit frames, and an array('h') for each channel"
 
 
-def from_adc(counts: "array[int]", samples: "array[int]", *, gain_q8: int = 256, zero: int = 32768) -> None:
+def from_adc(
+    counts: "array[int]", samples: "array[int]", *, gain_q8: int = 256, zero: int = 32768
+) -> None:
     """From an array('H') of ADC.read_u16() values, of which `zero` becomes 0."""
     if adc(counts, samples, gain_q8, zero):
         raise ValueError(
@@ -34,7 +36,9 @@ def from_i2s(
         raise ValueError(_I2S_USAGE + ", and gain_q8 from 1 to 65536")
 
 
-def to_i2s(frames: bytearray, left: "array[int]", right: "array[int] | None" = None, *, bits: int = 16) -> None:
+def to_i2s(
+    frames: bytearray, left: "array[int]", right: "array[int] | None" = None, *, bits: int = 16
+) -> None:
     """Into mono frames, or stereo ones if `right` is given."""
     channels = 1 if right is None else 2
     if len(frames):

@@ -48,7 +48,7 @@ class Receiver:
         if self._poll is None:
             return sys.stdin.buffer.read(count)
         ready = self._poll.ipoll
-        read_into = sys.stdin.buffer.readinto  # type: ignore[attr-defined]
+        read_into = sys.stdin.buffer.readinto  # type: ignore[union-attr]
         byte = self._byte
         received = bytearray()
         while count:

@@ -1,7 +1,24 @@
 """Checks a gradient filter's settings and lays out its state."""
 
+from .kernels.gradient import (
+    FIRST_BETA,
+    FIRST_STEP,
+    HIGH,
+    KIND,
+    LEAK,
+    LOW,
+    NORMALISED,
+    RHO,
+    RHO_SHIFT,
+    SHIFT,
+    SIGN_DATA,
+    SIGN_ERROR,
+    SPAN,
+    TAPS,
+    WEIGHTS,
+    WRAP,
+)
 from .making import bits_in, checked, new_state, zeros
-from .kernels.gradient import FIRST_BETA, FIRST_STEP, HIGH, KIND, LEAK, LOW, NORMALISED, RHO, RHO_SHIFT, SHIFT, SIGN_DATA, SIGN_ERROR, SPAN, TAPS, WEIGHTS, WRAP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +57,9 @@ def configure(
     else:
         if betas != (None, None, None):
             raise ValueError("only normalised filters have a beta")
-        step, low, high = _limits("step", "_q24", steps, step, 0, (2 << 20 if counts else 0x3FFFFFFF))
+        step, low, high = _limits(
+            "step", "_q24", steps, step, 0, (2 << 20 if counts else 0x3FFFFFFF)
+        )
 
     if rho is None:
         rho = 0
@@ -90,4 +109,8 @@ def _limits(
     checked(name + unit, first, lowest, highest)
     if name == "step":
         return first, first >> 6 if low is None else low, first if high is None else high
-    return first, first if low is None else low, min(first, most >> 10) << 10 if high is None else high
+    return (
+        first,
+        first if low is None else low,
+        min(first, most >> 10) << 10 if high is None else high,
+    )

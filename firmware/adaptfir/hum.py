@@ -1,8 +1,22 @@
 """Removes mains hum with no reference input."""
 
 from .block import Block
+from .kernels.hum import (
+    BASELINE_BITS,
+    CHOSEN,
+    COSINE_WEIGHT,
+    COUNT,
+    FREQUENCY,
+    HARMONIC,
+    HIGHEST,
+    LOWEST,
+    RECORD,
+    SETTINGS_END,
+    STEP_BITS,
+    process,
+    step,
+)
 from .making import bits_in, checked, new_state
-from .kernels.hum import BASELINE_BITS, CHOSEN, COSINE_WEIGHT, COUNT, FREQUENCY, HARMONIC, HIGHEST, LOWEST, RECORD, SETTINGS_END, STEP_BITS, process, step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +36,12 @@ class HumCanceller(Block):
     step = step
 
     def __init__(
-        self, mains_hz: int, rate_hz: int, *, harmonics: "int | Sequence[int]" = 3, settle_ms: int = 250
+        self,
+        mains_hz: int,
+        rate_hz: int,
+        *,
+        harmonics: "int | Sequence[int]" = 3,
+        settle_ms: int = 250,
     ) -> None:
         checked("mains_hz", mains_hz, 10, 1000)
         self._rate_hz = checked("rate_hz", rate_hz, 2 * mains_hz + 4, 200000)

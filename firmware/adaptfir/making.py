@@ -1,7 +1,7 @@
 """What constructors share: checking settings and allocating state."""
 
 import gc
-import sys
+import struct
 from array import array
 
 from .kernels.fixed import PAD
@@ -40,5 +40,5 @@ def bits_in(value: int) -> int:
 
 def new_state(slots: int) -> "array[int]":
     state = zeros("i", slots)
-    state[PAD] = 32 if sys.maxsize >> 31 else 0
+    state[PAD] = 8 * struct.calcsize("P") - 32
     return state

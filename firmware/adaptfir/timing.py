@@ -36,7 +36,9 @@ def _time_call(f: "Any", use_step: bool, a: "Any", b: "Any", c: "Any") -> int:
     return int(ticks_diff(ended, started) - ticks_diff(started, before))
 
 
-def time_calls(f: "Any", vectors: "Sequence[array[int]]", block: int, start: int, count: int) -> "tuple[int, int]":
+def time_calls(
+    f: "Any", vectors: "Sequence[array[int]]", block: int, start: int, count: int
+) -> "tuple[int, int]":
     """Microseconds for `count` samples, and for the slowest call. A block of 0 times `step`."""
     total = worst = 0
     e = array("h", range(block))

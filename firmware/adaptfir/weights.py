@@ -3,8 +3,8 @@ one may be a big integer."""
 
 import struct
 
-from .making import checked, zeros
 from .kernels.gradient import WEIGHTS
+from .making import checked, zeros
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """Runs adaptfir's filters on a device, and compares them with float references.
 
-    with open_target("unix") as device:
-        verdict = compare(device, FilterSpec("nlms", 32), x, d)
+with open_target("unix") as device:
+    verdict = compare(device, FilterSpec("nlms", 32), x, d)
 """
 
 import importlib

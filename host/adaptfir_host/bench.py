@@ -21,7 +21,9 @@ def standard_vectors() -> tuple[Samples, Samples]:
     return identification(0, WARM_UP + TIMED, 8, noise_db=-40)
 
 
-def standard_rows(names: list[str], lengths: list[int], block: int = BLOCK) -> list[tuple[FilterSpec, int]]:
+def standard_rows(
+    names: list[str], lengths: list[int], block: int = BLOCK
+) -> list[tuple[FilterSpec, int]]:
     """Empty lists ask for every filter, and the usual lengths."""
     if block & (block - 1):
         raise InputError(f"--block must be a power of two, not {block}")
@@ -32,7 +34,10 @@ def standard_rows(names: list[str], lengths: list[int], block: int = BLOCK) -> l
         if names or name != "amfa" or taps <= 64
     ]
     if not names and not lengths:
-        rows += [(FilterSpec("sign-sign", 16), STEP), (FilterSpec("nlms", 32, canceller=True), block)]
+        rows += [
+            (FilterSpec("sign-sign", 16), STEP),
+            (FilterSpec("nlms", 32, canceller=True), block),
+        ]
         rows += [(FilterSpec.hum(50, 1000), block)]
     return rows
 
@@ -46,10 +51,15 @@ class Bench:
             guarded = "try:\n import time;time.ticks_us;c=1\n import machine;c=machine.freq()\nexcept Exception:pass"
             clock = repl.evaluate("c", "c=0\n" + guarded)
         if not clock:
-            raise InputError(f"{device.name} has no clock to time with; use --target pico-sim or a board")
+            raise InputError(
+                f"{device.name} has no clock to time with; use --target pico-sim or a board"
+            )
         clock = clock[0] if isinstance(clock, tuple) else clock  # STM32 lists its buses too
         self.clock_hz: int | None = clock if clock > 1 else None
-        self._sizes = {name.replace("kernels/", "_").split(".")[0]: len(data) for name, data in build_package(device.build, device.platform).items()}
+        self._sizes = {
+            name.replace("kernels/", "_").split(".")[0]: len(data)
+            for name, data in build_package(device.build, device.platform).items()
+        }
 
     def heap_bytes(self, spec: FilterSpec) -> int | None:
         """What importing, making and running the filter adds to a fresh heap."""
@@ -66,13 +76,17 @@ class Bench:
         device = self._device
         if not self._loaded:
             for at in range(0, WARM_UP + TIMED, 64):
-                device.call("add_vectors", *(vector[at : at + 64].tolist() for vector in self._vectors))
+                device.call(
+                    "add_vectors", *(vector[at : at + 64].tolist() for vector in self._vectors)
+                )
             self._loaded = True
         device.create(spec)
         for at in range(0, WARM_UP, BLOCK):
             device.call("time", BLOCK, at, BLOCK)
         count, piece = TIMED if block > 1 else _TIMED_SINGLY, max(block, BLOCK)
-        times = [device.call("time", block, at, piece) for at in range(WARM_UP, WARM_UP + count, piece)]
+        times = [
+            device.call("time", block, at, piece) for at in range(WARM_UP, WARM_UP + count, piece)
+        ]
         mean_us = max(sum(total for total, _ in times), 1) / count
         worst_us = max(max(worst for _, worst in times), 1) / (block or 1)
         state = device.call("state_sizes")
@@ -94,7 +108,9 @@ class Bench:
     def cycles(self, microseconds: float) -> int | None:
         return round(microseconds * self.clock_hz / 1e6) if self.clock_hz else None
 
-    def report(self, rows: list[tuple[FilterSpec, int]], progress: Progress, heap: bool = True) -> dict[str, Any]:
+    def report(
+        self, rows: list[tuple[FilterSpec, int]], progress: Progress, heap: bool = True
+    ) -> dict[str, Any]:
         results = []
         for spec, block in rows:
             results.append(self.time(spec, block))
@@ -104,5 +120,7 @@ class Bench:
             kind = replace(spec, taps=1).code()  # code takes the same heap at any length
             if heap and kind not in overheads:
                 overheads[kind] = (total := self.heap_bytes(spec)) and total - result["state_bytes"]
-            result["heap_bytes"] = (overhead := overheads.get(kind)) and overhead + result["state_bytes"]
+            result["heap_bytes"] = (overhead := overheads.get(kind)) and overhead + result[
+                "state_bytes"
+            ]
         return {"device": self._device.identity(), "clock_hz": self.clock_hz, "results": results}

@@ -28,12 +28,27 @@ def _option(text: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=text, metavar=metavar)
 
 
-Target = Annotated[str | None, _option("unix (the default; pico-sim on Windows), pico-sim, qemu, auto, a serial port or a pyserial URL.", "T")]
-Build = Annotated[str | None, _option("native, viper, source or plain; by default the fastest that loads.", "NAME")]
+Target = Annotated[
+    str | None,
+    _option(
+        "unix (the default; pico-sim on Windows), pico-sim, qemu, auto, a serial port or a pyserial URL.",
+        "T",
+    ),
+]
+Build = Annotated[
+    str | None,
+    _option("native, viper, source or plain; by default the fastest that loads.", "NAME"),
+]
 AsJson = Annotated[bool, _option("Print one JSON object.", None, "--json")]
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A WAV, FLAC or table; or, with D_FILE, x alone.")]
-SecondFile = Annotated[Path | None, typer.Argument(metavar="[D_FILE]", help="d, if it is in a file of its own.")]
-XColumn = Annotated[str | None, _option("The reference: a column's name, or its number from 1.", "COL", "--x")]
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A WAV, FLAC or table; or, with D_FILE, x alone.")
+]
+SecondFile = Annotated[
+    Path | None, typer.Argument(metavar="[D_FILE]", help="d, if it is in a file of its own.")
+]
+XColumn = Annotated[
+    str | None, _option("The reference: a column's name, or its number from 1.", "COL", "--x")
+]
 DColumn = Annotated[str | None, _option("The signal to clean.", "COL", "--d")]
 Rate = Annotated[float | None, _option("Samples a second, for a table.", "HZ")]
 
@@ -47,18 +62,31 @@ def _finish(result: dict[str, Any], as_json: bool, text: str) -> None:
 def demo(
     target: Target = None,
     build: Build = None,
-    out: Annotated[Path, _option("Where to save the plot.", "FILE.png")] = Path("adaptfir-demo.png"),
+    out: Annotated[Path, _option("Where to save the plot.", "FILE.png")] = Path(
+        "adaptfir-demo.png"
+    ),
 ) -> None:
     """Clean a generated noisy signal with two filters, and plot it."""
     from .demo import SAMPLES, SPECS, run_demo
     from .targets import open_target
 
     check_outputs([out], [])
-    with open_target(target, build) as device, progress_bar("Filtering", SAMPLES * len(SPECS)) as advance:
+    with (
+        open_target(target, build) as device,
+        progress_bar("Filtering", SAMPLES * len(SPECS)) as advance,
+    ):
         results = run_demo(device, out, advance)
-    lines = [f"A generated heartbeat under noise and hum, on {printing.device_line(device.identity())}"]
-    lines += [f"{spec.code()}: {gain:.1f} dB less noise; {verdict}" for spec, verdict, gain in results]
-    _finish({"passed": all(verdict for _, verdict, _ in results)}, False, "\n".join([*lines, f"Saved {out}"]))
+    lines = [
+        f"A generated heartbeat under noise and hum, on {printing.device_line(device.identity())}"
+    ]
+    lines += [
+        f"{spec.code()}: {gain:.1f} dB less noise; {verdict}" for spec, verdict, gain in results
+    ]
+    _finish(
+        {"passed": all(verdict for _, verdict, _ in results)},
+        False,
+        "\n".join([*lines, f"Saved {out}"]),
+    )
 
 
 @app.command()
@@ -67,16 +95,31 @@ def run(
     d_file: SecondFile = None,
     x: XColumn = None,
     d: DColumn = None,
-    hum: Annotated[int | None, _option("Remove mains hum, with no reference: 50 or 60.", "HZ")] = None,
+    hum: Annotated[
+        int | None, _option("Remove mains hum, with no reference: 50 or 60.", "HZ")
+    ] = None,
     rate: Rate = None,
-    name: Annotated[str | None, _option("amfa (the default), nlms, lms, sign-sign, sign-error, sign-data, sign-error-nlms or sign-data-nlms.", "NAME", "--filter")] = None,
+    name: Annotated[
+        str | None,
+        _option(
+            "amfa (the default), nlms, lms, sign-sign, sign-error, sign-data, sign-error-nlms or sign-data-nlms.",
+            "NAME",
+            "--filter",
+        ),
+    ] = None,
     taps: Annotated[int | None, _option("The filter's length; 16 by default.", "N")] = None,
-    delay: Annotated[str | None, _option("Samples by which d lags x (negative if it leads), or auto.", "N|auto")] = None,
-    settings: Annotated[list[str] | None, _option("A filter setting, such as step=0.1.", "KEY=VALUE", "--set")] = None,
+    delay: Annotated[
+        str | None, _option("Samples by which d lags x (negative if it leads), or auto.", "N|auto")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, _option("A filter setting, such as step=0.1.", "KEY=VALUE", "--set")
+    ] = None,
     bare: Annotated[bool, _option("The filter alone, without Canceller.", None, "--bare")] = False,
     target: Target = None,
     build: Build = None,
-    out: Annotated[Path | None, _option("Write the cleaned signal, as .csv or .wav.", "FILE")] = None,
+    out: Annotated[
+        Path | None, _option("Write the cleaned signal, as .csv or .wav.", "FILE")
+    ] = None,
     report: Annotated[Path | None, _option("Write a page of plots.", "FILE.html")] = None,
     record: Annotated[Path | None, _option("Keep the run, for `adaptfir replay`.", "FILE")] = None,
     as_json: AsJson = False,
@@ -94,20 +137,29 @@ def run(
     try:
         lag = None if delay == "auto" else int(delay or 0)
     except ValueError:
-        raise InputError(f"--delay takes a whole number of samples or auto, not {delay!r}") from None
+        raise InputError(
+            f"--delay takes a whole number of samples or auto, not {delay!r}"
+        ) from None
     if hum is None:
         spec = FilterSpec((name or "amfa").lower(), 16 if taps is None else taps, chosen, not bare)
     elif name or taps is not None or delay or bare:
-        raise InputError("--hum has a filter of its own, so it takes no --filter, --taps, --delay or --bare")
+        raise InputError(
+            "--hum has a filter of its own, so it takes no --filter, --taps, --delay or --bare"
+        )
     recording = read_recording(file, d_file, x=x, d=d, rate=rate, needs_x=hum is None)
     if hum is not None:
         if recording.rate is None:
-            raise InputError(f"--hum needs the sample rate, which {file} does not state; give --rate")
+            raise InputError(
+                f"--hum needs the sample rate, which {file} does not state; give --rate"
+            )
         spec = FilterSpec("hum", 1, {**chosen, "mains_hz": hum, "rate_hz": round(recording.rate)})
     if out:
         check_format(out, recording)
     job = Job.plan(recording, spec, lag)
-    with open_target(target, build) as device, progress_bar("Filtering", len(recording.d.samples)) as advance:
+    with (
+        open_target(target, build) as device,
+        progress_bar("Filtering", len(recording.d.samples)) as advance,
+    ):
         outcome = job.run(device, 150 if report else 0, advance)
     if out:
         write_cleaned(out, recording, outcome.e, keep_offset=not spec.canceller)
@@ -134,13 +186,29 @@ def replay(
     from .targets import open_target
 
     recorded = RecordedRun.load(file)
-    with open_target(target, build) as device, progress_bar("Replaying", len(recorded.d)) as advance:
+    with (
+        open_target(target, build) as device,
+        progress_bar("Replaying", len(recorded.d)) as advance,
+    ):
         difference = recorded.replay(device, advance)
-    result = {"passed": not difference, "difference": difference, "recorded_on": recorded.identity, "device": device.identity()}
-    verdict = f"FAILED: {difference}" if difference else f"PASSED: all {len(recorded.e):,} samples are the same"
+    result = {
+        "passed": not difference,
+        "difference": difference,
+        "recorded_on": recorded.identity,
+        "device": device.identity(),
+    }
+    verdict = (
+        f"FAILED: {difference}"
+        if difference
+        else f"PASSED: all {len(recorded.e):,} samples are the same"
+    )
     if difference and recorded.identity.get("firmware") != device.identity()["firmware"]:
         verdict += "\nThe run was recorded with other firmware."
-    _finish(result, as_json, f"{recorded.spec.code()} on {printing.device_line(device.identity())}\n{verdict}")
+    _finish(
+        result,
+        as_json,
+        f"{recorded.spec.code()} on {printing.device_line(device.identity())}\n{verdict}",
+    )
 
 
 @app.command()
@@ -150,8 +218,12 @@ def tune(
     x: XColumn = None,
     d: DColumn = None,
     rate: Rate = None,
-    max_ram: Annotated[float, _option("The heap that the filter may take on a Pico, in kB.", "KB")] = 100,
-    max_load: Annotated[float, _option("The share of a Pico that it may take, in percent.", "PERCENT")] = 100,
+    max_ram: Annotated[
+        float, _option("The heap that the filter may take on a Pico, in kB.", "KB")
+    ] = 100,
+    max_load: Annotated[
+        float, _option("The share of a Pico that it may take, in percent.", "PERCENT")
+    ] = 100,
     target: Target = None,
     build: Build = None,
     as_json: AsJson = False,
@@ -164,10 +236,17 @@ def tune(
 
     recording = read_recording(file, d_file, x=x, d=d, rate=rate)
     if recording.rate is None and max_load != 100:
-        raise InputError(f"--max-load needs the sample rate, which {file} does not state; give --rate")
+        raise InputError(
+            f"--max-load needs the sample rate, which {file} does not state; give --rate"
+        )
     hertz = recording.rate or 0
     with open_target(target, build) as device, progress_bar("Tuning") as advance:
-        trials = tune(device, recording, lambda cost: cost.ram_bytes <= 1000 * max_ram and 100 * cost.load(hertz) <= max_load, advance)
+        trials = tune(
+            device,
+            recording,
+            lambda cost: cost.ram_bytes <= 1000 * max_ram and 100 * cost.load(hertz) <= max_load,
+            advance,
+        )
     ranking = [trial.summary(recording.rate) for trial in trials]
     result = {**ranking[0], "code": board_lines(recording, trials[0].spec), "ranking": ranking}
     _finish(result, as_json, printing.tune_summary(result))
@@ -191,7 +270,10 @@ def check(
     check_outputs([junit], [])
     results: list[selfcheck.Result] = []
     try:
-        with open_target(target, build) as device, progress_bar("Checking", len(selfcheck.CASES)) as advance:
+        with (
+            open_target(target, build) as device,
+            progress_bar("Checking", len(selfcheck.CASES)) as advance,
+        ):
             for result in selfcheck.check(device):
                 results.append(result)
                 advance(1)
@@ -212,7 +294,9 @@ def check(
 
 @app.command()
 def flash(
-    target: Annotated[str, _option("auto (the one USB serial port), a serial port or a pyserial URL.", "T")] = "auto",
+    target: Annotated[
+        str, _option("auto (the one USB serial port), a serial port or a pyserial URL.", "T")
+    ] = "auto",
     build: Build = None,
 ) -> None:
     """Install the fastest build that a board can load, and test it."""
@@ -221,9 +305,15 @@ def flash(
 
     with open_target(target, build, flash=True) as device:
         faults = self_test(device)
-    lines = [printing.device_line(device.identity()), *faults, f"Self-test {'FAILED' if faults else 'passed'}."]
+    lines = [
+        printing.device_line(device.identity()),
+        *faults,
+        f"Self-test {'FAILED' if faults else 'passed'}.",
+    ]
     if target in OWN_PROCESSES:
-        lines.append(f"{target} starts afresh with current firmware for each command, so it needs no flashing.")
+        lines.append(
+            f"{target} starts afresh with current firmware for each command, so it needs no flashing."
+        )
     _finish({"passed": not faults}, False, "\n".join(lines))
 
 
@@ -231,9 +321,19 @@ def flash(
 def bench(
     target: Target = None,
     build: Build = None,
-    names: Annotated[list[str] | None, _option("Only this filter; may be repeated.", "NAME", "--filter")] = None,
+    names: Annotated[
+        list[str] | None, _option("Only this filter; may be repeated.", "NAME", "--filter")
+    ] = None,
     taps: Annotated[list[int] | None, _option("Only this length; may be repeated.", "N")] = None,
-    block: Annotated[int, typer.Option(min=0, max=256, metavar="N", help="Samples in each call, a power of two; 0 times step().")] = 64,
+    block: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            max=256,
+            metavar="N",
+            help="Samples in each call, a power of two; 0 times step().",
+        ),
+    ] = 64,
     as_json: AsJson = False,
 ) -> None:
     """Measure each filter's speed and memory on a device."""

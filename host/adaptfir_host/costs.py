@@ -25,11 +25,15 @@ def _table() -> Any:
 
 
 def _bare(name: str, taps: int) -> Cost:
-    rows = [r for r in _table()["results"] if r["filter"] == name and r["block"] and not r["canceller"]]
+    rows = [
+        r for r in _table()["results"] if r["filter"] == name and r["block"] and not r["canceller"]
+    ]
     above = next((i for i, row in enumerate(rows) if i and row["taps"] >= taps), len(rows) - 1)
     low, high = rows[above - 1], rows[above]
     share = (taps - low["taps"]) / (high["taps"] - low["taps"])
-    cycles, ram = (round(low[key] + share * (high[key] - low[key])) for key in ("cycles", "heap_bytes"))
+    cycles, ram = (
+        round(low[key] + share * (high[key] - low[key])) for key in ("cycles", "heap_bytes")
+    )
     return Cost(cycles, ram)
 
 

@@ -42,14 +42,20 @@ class PathEstimate:
 
     def share(self, delay: int, taps: int) -> float:
         """Of the path's energy, how much a filter would cover."""
-        return float(self.energies[(self.lags >= delay) & (self.lags < delay + taps)].sum() / self.energies.sum())
+        return float(
+            self.energies[(self.lags >= delay) & (self.lags < delay + taps)].sum()
+            / self.energies.sum()
+        )
 
     def best_delay(self, taps: int) -> int:
         """Covers most of the path, with a few taps before its peak; 0 if that does as well."""
         if not self.found:
             return 0
         latest = self.peak - taps // 8
-        best = max(range(latest, self.peak - taps * 3 // 4 - 1, -1), key=lambda delay: round(self.share(delay, taps), 2))
+        best = max(
+            range(latest, self.peak - taps * 3 // 4 - 1, -1),
+            key=lambda delay: round(self.share(delay, taps), 2),
+        )
         if 0 <= self.peak <= taps // 4 and self.share(0, taps) >= self.share(best, taps) - 0.05:
             return 0
         return max(best, -MOST_DELAY)
@@ -57,4 +63,6 @@ class PathEstimate:
     def taps_needed(self) -> int:
         """A power of two that covers nine tenths of the path."""
         lengths = (2**power for power in range(3, 11))
-        return next((taps for taps in lengths if self.share(self.best_delay(taps), taps) >= 0.9), 1024)
+        return next(
+            (taps for taps in lengths if self.share(self.best_delay(taps), taps) >= 0.9), 1024
+        )

@@ -66,7 +66,11 @@ class Device:
         self.call("create", *spec.constructor(), refusal=spec.code())
 
     def process(
-        self, x: ArrayLike | None, d: ArrayLike, block: int = FRAME_SAMPLES, progress: Progress | None = None
+        self,
+        x: ArrayLike | None,
+        d: ArrayLike,
+        block: int = FRAME_SAMPLES,
+        progress: Progress | None = None,
     ) -> Samples:
         """Feeds the current filter more samples, at most `block` in each call on the device."""
         if not hasattr(self, "_needs_x"):
@@ -110,16 +114,21 @@ class Device:
     @property
     def weights(self) -> Floats:
         """A filter's weights as real numbers, before its `shift`, newest tap first."""
-        return np.array(self.get("weights")) / 8192
+        return np.array([weight / 8192 for weight in self.get("weights")])
 
     def state(self, most: int = 2**30) -> list[Floats]:
         """The filter's raw arrays, or the first `most` items of each."""
         arrays = []
         for number, size in enumerate(self.call("state_sizes")):
             count = min(size, most)
-            commands = (["state", number, at, min(_STATE_PIECE, count - at)] for at in range(0, count, _STATE_PIECE))
+            commands = (
+                ["state", number, at, min(_STATE_PIECE, count - at)]
+                for at in range(0, count, _STATE_PIECE)
+            )
             raw = b"".join(self._call_raw(command, "") for command in commands)
-            arrays.append(np.frombuffer(raw, "<i2" if len(raw) == 2 * count else "<i4").astype(np.int64))
+            arrays.append(
+                np.frombuffer(raw, "<i2" if len(raw) == 2 * count else "<i4").astype(np.int64)
+            )
         return arrays
 
     def timing(self) -> tuple[int, int]:
@@ -153,15 +162,20 @@ class Device:
                 return
             if not self._link.text:
                 raise LinkError("the device stopped answering as its agent started")
-        raise DeviceError(f"the agent does not start; try `adaptfir flash`\n{self._link.traceback()}")
+        raise DeviceError(
+            f"the agent does not start; try `adaptfir flash`\n{self._link.traceback()}"
+        )
 
     def _stop_agent(self) -> None:
         if self._link.in_step:
             self._link.send_and_forget(link.CALL, b'["quit"]')
 
-    def _exchange(self, requests: Iterable[tuple[int, bytes]], refusal: str = "") -> Iterator[bytes]:
+    def _exchange(
+        self, requests: Iterable[tuple[int, bytes]], refusal: str = ""
+    ) -> Iterator[bytes]:
         failed = False
-        for reply in self._link.exchange(itertools.takewhile(lambda _: not failed, requests)):
+        until_failure = itertools.takewhile(lambda _: not failed, requests)
+        for reply in self._link.exchange(until_failure):
             failed = failed or reply.status == link.FAILED
             if not failed:
                 yield reply.payload
@@ -173,7 +187,11 @@ class Device:
 
     def _call_raw(self, command: list[Any], refusal: str) -> bytes:
         text = json.dumps(command, separators=(",", ":")).encode()
-        *parts, last = (text[at : at + link.PAYLOAD_BYTES] for at in range(0, len(text), link.PAYLOAD_BYTES))
-        first = b"".join(self._exchange([*((link.PUT, part) for part in parts), (link.CALL, last)], refusal))
+        *parts, last = (
+            text[at : at + link.PAYLOAD_BYTES] for at in range(0, len(text), link.PAYLOAD_BYTES)
+        )
+        first = b"".join(
+            self._exchange([*((link.PUT, part) for part in parts), (link.CALL, last)], refusal)
+        )
         more = (struct.unpack_from("<H", first)[0] - 1) // link.RESULT_PIECE
         return first[2:] + b"".join(self._exchange([(link.GET, b"")] * more))

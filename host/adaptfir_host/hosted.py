@@ -39,10 +39,14 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             for name, source in sources.items()
         }
 
-    def find_spec(self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if fullname not in self._modules:
             return None
-        return ModuleSpec(fullname, self, is_package=self._modules[fullname][0].endswith("__init__"))
+        return ModuleSpec(
+            fullname, self, is_package=self._modules[fullname][0].endswith("__init__")
+        )
 
     def exec_module(self, module: ModuleType) -> None:
         name, source = self._modules[module.__name__]
@@ -68,7 +72,9 @@ def make(spec: FilterSpec, firmware: ModuleType | None = None) -> Any:
     return made if delay is None else firmware.Canceller(made, delay=delay)
 
 
-def run_hosted(spec: FilterSpec, x: Samples, d: Samples, firmware: ModuleType | None = None) -> Samples:
+def run_hosted(
+    spec: FilterSpec, x: Samples, d: Samples, firmware: ModuleType | None = None
+) -> Samples:
     inputs = [array("h", v.tolist()) for v in ((d,) if spec.name == "hum" else (x, d))]
     make(spec, firmware).process(*inputs, inputs[-1])
     return np.array(inputs[-1], np.int16)

@@ -62,7 +62,9 @@ class Installer:
     def __init__(self, repl: Repl, platform: Platform) -> None:
         self._repl = repl
         self._platform = platform
-        self._places = [_Place(*place) for place in repl.evaluate("[(p,has(p))for p in sys.path]", _LOCATE)]
+        self._places = [
+            _Place(*place) for place in repl.evaluate("[(p,has(p))for p in sys.path]", _LOCATE)
+        ]
         repl.evaluate("0", _DIGEST)
 
     @property
@@ -75,7 +77,9 @@ class Installer:
         if place.entry == ".frozen":
             return "source" if place.found == version() else None
         found = self._repl.evaluate(f"digest({place.folder!r},code({place.folder!r}))")
-        packages = ((build, build_package(build, self._platform)) for build in self._platform.builds())
+        packages = (
+            (build, build_package(build, self._platform)) for build in self._platform.builds()
+        )
         return next((build for build, files in packages if _digest(files) == found), None)
 
     def install(self, build: str, progress: Callable[[int, int], object]) -> str:
@@ -92,26 +96,42 @@ class Installer:
             run(f"there({folder + '/' + name!r}) and os.remove({folder + '/' + name!r})")
         total = sum(map(len, files.values()))
         for name, content in files.items():
-            if name in present and run(f"digest({folder!r},[{name!r}])") == _digest({name: content}):
+            if name in present and run(f"digest({folder!r},[{name!r}])") == _digest(
+                {name: content}
+            ):
                 progress(len(content), total)
             else:
                 self._write(f"{folder}/{name}", content, lambda count: progress(count, total))
         if run(f"digest({folder!r},code({folder!r}))") != _digest(files):
-            raise DeviceError(f"the files in {folder} did not verify; is the board's file system full?")
+            raise DeviceError(
+                f"the files in {folder} did not verify; is the board's file system full?"
+            )
         return folder
 
     def _destination(self) -> _Place:
-        writable = [p for p in self._places if p.entry not in ("", ".frozen") and not p.entry.startswith("/rom")]
+        writable = [
+            p
+            for p in self._places
+            if p.entry not in ("", ".frozen") and not p.entry.startswith("/rom")
+        ]
         libraries = [p for p in writable if posixpath.basename(p.entry.rstrip("/")) == "lib"]
         if not writable:
             raise DeviceError("the device has no folder on sys.path to install into")
         destination = (libraries or writable)[0]
         for place in self._places[: self._places.index(destination)]:
             if place.found:
-                where = "frozen into its MicroPython" if place.entry == ".frozen" else f"in {place.folder}"
-                raise DeviceError(f"the device has another adaptfir {where}, which would be imported first; remove it")
+                where = (
+                    "frozen into its MicroPython"
+                    if place.entry == ".frozen"
+                    else f"in {place.folder}"
+                )
+                raise DeviceError(
+                    f"the device has another adaptfir {where}, which would be imported first; remove it"
+                )
         if not libraries and self._repl.evaluate(f"there({destination.folder + '/__init__.py'!r})"):
-            raise DeviceError(f"{destination.folder} may be somebody's source; move it to install there")
+            raise DeviceError(
+                f"{destination.folder} may be somebody's source; move it to install there"
+            )
         return destination
 
     def _write(self, path: str, content: bytes, progress: Callable[[int], object]) -> None:

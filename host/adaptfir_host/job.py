@@ -30,7 +30,8 @@ def board_lines(recording: Recording, spec: FilterSpec) -> str:
     bits = round(np.log2(recording.d.counts)) + 1
     units = f"{bits}-bit samples, as stored" if bits > 1 else "values in the recording's units"
     scaled = "".join(
-        f"    {role} = max(-32768, min(32767, {channel.code('raw_' + role)}))\n" for role, channel in roles.items()
+        f"    {role} = max(-32768, min(32767, {channel.code('raw_' + role)}))\n"
+        for role, channel in roles.items()
     )
     return (
         f"{spec.imports()}\n\nf = {spec.code()}\n\n"
@@ -53,7 +54,9 @@ class Job:
         if recording.x is None:
             return cls(recording, spec, 0, notes)
         if delay and abs(delay) > min(MOST_DELAY, len(recording.d.samples) - 1):
-            raise InputError(f"--delay must be within {MOST_DELAY} samples either way, and shorter than the recording")
+            raise InputError(
+                f"--delay must be within {MOST_DELAY} samples either way, and shorter than the recording"
+            )
         path = PathEstimate.of(recording.x.samples, recording.d.samples)
         if delay is None:
             delay = path.best_delay(spec.taps)
@@ -62,7 +65,9 @@ class Job:
             notes.append("x never changes, so there is nothing to cancel with.")
         elif path.found and (share := path.share(delay, spec.taps)) < 0.8:
             taps = max(path.taps_needed(), spec.taps)
-            options = ["--filter nlms"] * (spec.name == "amfa" and taps > 32) + [f"--taps {taps}"] * (taps > spec.taps)
+            options = ["--filter nlms"] * (spec.name == "amfa" and taps > 32) + [
+                f"--taps {taps}"
+            ] * (taps > spec.taps)
             options += ["--delay auto"] * (path.best_delay(taps) != delay)
             if options:
                 what = "a longer filter" if taps > spec.taps else "a delay"
@@ -72,21 +77,31 @@ class Job:
                 )
         return cls(recording, replace(spec, delay=delay) if spec.canceller else spec, delay, notes)
 
-    def run(self, device: Device, trace_points: int = 0, progress: Progress | None = None) -> "Outcome":
+    def run(
+        self, device: Device, trace_points: int = 0, progress: Progress | None = None
+    ) -> "Outcome":
         x, d = device_vectors(self.recording, self.spec, self.delay)
         verdict = compare(device, self.spec, x, d, trace_points=trace_points, progress=progress)
         late = len(d) - len(self.recording.d.samples)
         notes = self.notes + _limit_notes(self.spec, verdict.weights)
         if self.spec.name == "hum":
             notes.append(f"It locked to mains at {device.get('mains_millihertz') / 1000:.2f} Hz.")
-        return Outcome(self, verdict, verdict.e[late:], verdict.reference_e[late:], device.identity(), notes)
+        return Outcome(
+            self, verdict, verdict.e[late:], verdict.reference_e[late:], device.identity(), notes
+        )
 
 
 def _delay_note(path: PathEstimate, delay: int) -> str:
     if not path.found:
         return "--delay auto found no clear path from x to d, and used no delay."
     seen = f"lags x by {path.peak}" if path.peak >= 0 else f"leads x by {-path.peak}"
-    done = f"delayed x by {delay}" if delay > 0 else f"delayed d by {-delay}" if delay else "used no delay"
+    done = (
+        f"delayed x by {delay}"
+        if delay > 0
+        else f"delayed d by {-delay}"
+        if delay
+        else "used no delay"
+    )
     return f"--delay auto found that d {seen} samples, and {done}."
 
 
@@ -97,7 +112,11 @@ def _limit_notes(spec: FilterSpec, weights: Floats) -> list[str]:
         if not isinstance(levels, str | int):
             limit = max(map(abs, levels))
         else:
-            limit = 1 if spec.constructor()[2].get("levels") else 1 - 2.0 ** -spec.settings.get("bits", 7)
+            limit = (
+                1
+                if spec.constructor()[2].get("levels")
+                else 1 - 2.0 ** -spec.settings.get("bits", 7)
+            )
     if spec.name == "hum" or np.abs(weights).max() < limit - 2**-14:
         return []
     shift = spec.settings.get("shift", 0)
@@ -119,9 +138,14 @@ class Outcome:
     def summary(self) -> dict[str, Any]:
         recording, spec = self.job.recording, self.job.spec
         d = recording.d.samples
-        figures = {"device_db": cancelled_db(d, self.e), "reference_db": cancelled_db(d, self.reference_e)}
+        figures = {
+            "device_db": cancelled_db(d, self.e),
+            "reference_db": cancelled_db(d, self.reference_e),
+        }
         if spec.name == "hum":
-            before, after = (line_power(v, spec.settings["mains_hz"], recording.rate or 1) for v in (d, self.e))
+            before, after = (
+                line_power(v, spec.settings["mains_hz"], recording.rate or 1) for v in (d, self.e)
+            )
             figures["hum_db"] = float(decibels(before + 1e-6) - decibels(after + 1e-6))
         return {
             "passed": self.verdict.passed,

@@ -116,7 +116,9 @@ class Link:
 
     def _frame(self, kind: int, payload: bytes) -> _Request:
         sequence, self._sequence = self._sequence, (self._sequence + 1) & 255
-        body = bytes([0xA5, sequence, kind << 6 | len(payload)]) + payload.ljust(PAYLOAD_BYTES, b"\0")
+        body = bytes([0xA5, sequence, kind << 6 | len(payload)]) + payload.ljust(
+            PAYLOAD_BYTES, b"\0"
+        )
         return _Request(sequence, body + _check(body))
 
     def _write(self, data: bytes) -> None:
@@ -178,4 +180,6 @@ class Link:
 
 
 def _unplugged(error: OSError) -> LinkError:
-    return LinkError(f"the port closed: the device was unplugged or reset, or its process ended ({error})")
+    return LinkError(
+        f"the port closed: the device was unplugged or reset, or its process ended ({error})"
+    )

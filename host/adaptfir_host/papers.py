@@ -34,7 +34,9 @@ def _output(x: Floats, path: Floats) -> Floats:
     return y
 
 
-def douglas(pole: float = 0, drift: float = 0, flip_at: int | None = None, dropouts: float = 0) -> Source:
+def douglas(
+    pole: float = 0, drift: float = 0, flip_at: int | None = None, dropouts: float = 0
+) -> Source:
     """Equations 13 and 14, with section 5's path and noise."""
 
     def source(rng: np.random.Generator, count: int) -> Run:
@@ -67,15 +69,22 @@ def persson(taps: int, change_at: int | None = None) -> Source:
 def douglas_filter(name: str, rho: float, step: float = 0.01, most: float = 0.5) -> FilterSpec:
     """Turns the paper's settings into units of full scale."""
     u = DOUGLAS_UNIT
-    if name == "nlms":  # the paper's step is 1, and its beta starts from 0
-        return FilterSpec(name, 9, {"step": 1, "beta_q20": 1, "beta_max": 256, "rho": rho * u**2})
+    if name == "nlms":  # from the paper's beta of 0, equation 11 runs away in a few runs
+        return FilterSpec(
+            name, 9, {"step": 1, "beta": 0.1 * u**2, "beta_max": 256, "rho": rho * u**2}
+        )
     unit = u**2 if name == "lms" else u
-    return FilterSpec(name, 9, {"step": step / unit, "step_min": 0, "step_max": most / unit, "rho": rho / unit**3})
+    return FilterSpec(
+        name, 9, {"step": step / unit, "step_min": 0, "step_max": most / unit, "rho": rho / unit**3}
+    )
 
 
 SIGN_ERROR_TRACKING = douglas_filter("sign-error", 5e-5)
 LMS_FLIP, NLMS_FLIP = douglas_filter("lms", 5e-4, most=0.03), douglas_filter("nlms", 20)
-LMS_DROPOUTS, SIGN_ERROR_DROPOUTS = douglas_filter("lms", 2e-5, most=0.03), douglas_filter("sign-error", 2e-5)
+LMS_DROPOUTS, SIGN_ERROR_DROPOUTS = (
+    douglas_filter("lms", 2e-5, most=0.03),
+    douglas_filter("sign-error", 2e-5),
+)
 
 
 @dataclass
@@ -99,7 +108,13 @@ class Ensemble:
 
 
 def run_ensemble(
-    device: Device, spec: FilterSpec, source: Source, runs: int, count: int, every: int, unit: float | None = None
+    device: Device,
+    spec: FilterSpec,
+    source: Source,
+    runs: int,
+    count: int,
+    every: int,
+    unit: float | None = None,
 ) -> Ensemble:
     """Stops to read the weights after each `every` samples. Run k is seeded by k."""
     amfa = spec.name == "amfa"
@@ -118,13 +133,22 @@ def run_ensemble(
         reference = start.reference()
         for i, stop in enumerate(stops):
             part = slice(stop - every, stop)
-            errors[:, k, part] = device.process(x[part], d[part]), reference.process(x[part], d[part])
+            errors[:, k, part] = (
+                device.process(x[part], d[part]),
+                reference.process(x[part], d[part]),
+            )
             weights = gain * np.array([device.weights, reference.weights])
             weight_errors[:, k, i] = np.sum((weights - run.path[stop - 1]) ** 2, axis=1)
             if not amfa:
-                parameters[:, k, i] = device.get(f"{parameter}_q{bits}") / 2**bits, getattr(reference, parameter)
+                parameters[:, k, i] = (
+                    device.get(f"{parameter}_q{bits}") / 2**bits,
+                    getattr(reference, parameter),
+                )
         resets += device.get("resets") if amfa else 0
     excess = errors / scale - np.array([run.noise for run in made])
-    means = [np.mean(values, axis=1) for values in ((errors / scale) ** 2, excess**2, weight_errors, parameters)]
+    means = [
+        np.mean(values, axis=1)
+        for values in ((errors / scale) ** 2, excess**2, weight_errors, parameters)
+    ]
     sides = [Curves(*(mean[side] for mean in means)) for side in (0, 1)]
     return Ensemble(stops, sides[0], sides[1], made, errors[0], resets)

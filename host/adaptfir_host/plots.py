@@ -26,14 +26,34 @@ def _time_label(rate: float | None) -> str:
     return "seconds" if rate else "sample"
 
 
-def signals(axes: Axes, title: str, curves: list[tuple[str, Floats, str]], rate: float | None, first: int = 0) -> None:
+def signals(
+    axes: Axes,
+    title: str,
+    curves: list[tuple[str, Floats, str]],
+    rate: float | None,
+    first: int = 0,
+) -> None:
     for label, values, colour in curves:
-        times = np.arange(len(values)) if len(values) <= 4000 else np.linspace(0, len(values), 2000, endpoint=False).astype(int)
+        times = (
+            np.arange(len(values))
+            if len(values) <= 4000
+            else np.linspace(0, len(values), 2000, endpoint=False).astype(int)
+        )
         if len(values) > 4000:  # each column of pixels keeps its extremes
-            low, high = (extreme.reduceat(values, times) / FULL_SCALE for extreme in (np.minimum, np.maximum))
-            axes.fill_between((first + times) / (rate or 1), low, high, color=colour, label=label, linewidth=0.5)
+            low, high = (
+                extreme.reduceat(values, times) / FULL_SCALE for extreme in (np.minimum, np.maximum)
+            )
+            axes.fill_between(
+                (first + times) / (rate or 1), low, high, color=colour, label=label, linewidth=0.5
+            )
         else:
-            axes.plot((first + times) / (rate or 1), values / FULL_SCALE, color=colour, label=label, linewidth=0.9)
+            axes.plot(
+                (first + times) / (rate or 1),
+                values / FULL_SCALE,
+                color=colour,
+                label=label,
+                linewidth=0.9,
+            )
     finish(axes, title, _time_label(rate), "share of full scale")
 
 
@@ -42,31 +62,58 @@ def spectra(axes: Axes, curves: list[tuple[str, Floats, str]], rate: float | Non
         half = values[len(values) // 2 :][-(2**20) :]
         length = int(np.clip(2 ** int(np.log2(len(half) / 4)), min(len(half), 8), 2048))
         window = np.hanning(length + 2)[1:-1]
-        frames = np.lib.stride_tricks.sliding_window_view(half - half.mean(), length)[:: max(length // 2, 1)]
+        frames = np.lib.stride_tricks.sliding_window_view(half - half.mean(), length)[
+            :: max(length // 2, 1)
+        ]
         power = np.mean(np.abs(np.fft.rfft(frames * window) / window.sum()) ** 2, axis=0)
         levels = decibels(2 * power / FULL_SCALE**2 + 1e-14)
-        axes.plot(np.fft.rfftfreq(length, 1 / (rate or 1)), levels, color=colour, label=label, linewidth=1)
+        axes.plot(
+            np.fft.rfftfreq(length, 1 / (rate or 1)), levels, color=colour, label=label, linewidth=1
+        )
     finish(axes, "Spectra, second half", "Hz" if rate else "cycles a sample", "dBFS")
 
 
-def learning_curves(axes: Axes, curves: list[tuple[str, Floats, str]], rate: float | None, title: str = "Learning curves") -> None:
+def learning_curves(
+    axes: Axes,
+    curves: list[tuple[str, Floats, str]],
+    rate: float | None,
+    title: str = "Learning curves",
+) -> None:
     for label, values, colour in curves:
         window = max(len(values) // 120, 1)
         levels = decibels((window_powers(values, window) + 1 / 12) / FULL_SCALE**2)
         style = "--" if "reference" in label else "-"
-        axes.plot((np.arange(len(levels)) + 0.5) * window / (rate or 1), levels, style, color=colour, label=label, linewidth=1.2)
+        axes.plot(
+            (np.arange(len(levels)) + 0.5) * window / (rate or 1),
+            levels,
+            style,
+            color=colour,
+            label=label,
+            linewidth=1.2,
+        )
     finish(axes, title, _time_label(rate), "dBFS")
 
 
 def weights(axes: Axes, device: Floats, reference: Floats, hum: bool) -> None:
     taps = np.arange(len(device))
-    axes.vlines(taps, 0, device, color=DEVICE, label="device", linewidth=2 if len(taps) <= 64 else 0.8)
-    axes.plot(taps, reference, ".", color=REFERENCE, label="reference", markersize=7 if len(taps) <= 64 else 2)
+    axes.vlines(
+        taps, 0, device, color=DEVICE, label="device", linewidth=2 if len(taps) <= 64 else 0.8
+    )
+    axes.plot(
+        taps,
+        reference,
+        ".",
+        color=REFERENCE,
+        label="reference",
+        markersize=7 if len(taps) <= 64 else 2,
+    )
     labels = ("cosine and sine of each harmonic", "LSB") if hum else ("tap", "weight")
     finish(axes, "Weights at the end", *labels)
 
 
 def step_size(axes: Axes, steps: dict[int, float], rate: float | None, label: str) -> None:
-    axes.plot(np.array(list(steps)) / (rate or 1), list(steps.values()), color=DEVICE, linewidth=1.2)
+    axes.plot(
+        np.array(list(steps)) / (rate or 1), list(steps.values()), color=DEVICE, linewidth=1.2
+    )
     axes.set_ylim(bottom=0)
     finish(axes, "Step size", _time_label(rate), label)

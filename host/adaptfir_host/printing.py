@@ -6,9 +6,17 @@ from typing import Any
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """The first column is set left and the others right."""
-    cells = [["-" if cell is None else f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in (header, *rows)]
+    cells = [
+        [
+            "-" if cell is None else f"{cell:,}" if isinstance(cell, int) else str(cell)
+            for cell in row
+        ]
+        for row in (header, *rows)
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+    )
 
 
 def device_line(identity: dict[str, str]) -> str:
@@ -29,14 +37,18 @@ def run_summary(summary: dict[str, Any]) -> str:
     if "hum_db" in summary:
         lines.append(f"The mains line is down {summary['hum_db']:.1f} dB.")
     lines += [*summary["notes"], f"sha256 {summary['sha256']}", f"{verdict} with the reference"]
-    lines += [f"  {check}: {fault}" for check, found in summary["faults"].items() for fault in found[:3]]
+    lines += [
+        f"  {check}: {fault}" for check, found in summary["faults"].items() for fault in found[:3]
+    ]
     return "\n".join(lines)
 
 
 def check_summary(summary: dict[str, Any]) -> str:
     lines = [device_line(summary["device"])]
     for result in summary["results"]:
-        lines.append(f"{'FAILED' if result['faults'] else 'ok':7}{result['sha256'][:8]}  {result['name']}")
+        lines.append(
+            f"{'FAILED' if result['faults'] else 'ok':7}{result['sha256'][:8]}  {result['name']}"
+        )
         lines += [f"         {fault}" for fault in result["faults"]]
     failed = sum(bool(result["faults"]) for result in summary["results"])
     counts = f"{len(summary['results']) - failed} passed, {failed} failed"
@@ -45,9 +57,25 @@ def check_summary(summary: dict[str, Any]) -> str:
 
 def bench_summary(report: dict[str, Any]) -> str:
     clock = f", {report['clock_hz'] / 1e6:g} MHz" if report["clock_hz"] else ""
-    keys = ("microseconds", "cycles", "worst_cycles", "highest_rate_hz", "heap_bytes", "kernel_bytes")
+    keys = (
+        "microseconds",
+        "cycles",
+        "worst_cycles",
+        "highest_rate_hz",
+        "heap_bytes",
+        "kernel_bytes",
+    )
     rows = [[r["code"], r["block"] or "step", *(r[key] for key in keys)] for r in report["results"]]
-    header = ["filter", "block", "us/sample", "cycles", "worst block", "top rate, Hz", "heap, B", "kernel, B"]
+    header = [
+        "filter",
+        "block",
+        "us/sample",
+        "cycles",
+        "worst block",
+        "top rate, Hz",
+        "heap, B",
+        "kernel, B",
+    ]
     return f"{device_line(report['device'])}{clock}\n{table(header, rows)}"
 
 

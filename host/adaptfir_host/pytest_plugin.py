@@ -45,7 +45,9 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
 def pytest_configure(config: pytest.Config) -> None:
     workers, boards = getattr(config.option, "numprocesses", None), _board_count(config)
     if isinstance(workers, int) and boards and workers > boards:
-        raise pytest.UsageError(f"-n {workers} needs a board for each worker, and there are {boards}; use -n auto")
+        raise pytest.UsageError(
+            f"-n {workers} needs a board for each worker, and there are {boards}; use -n auto"
+        )
 
 
 class _Claim:
@@ -98,5 +100,7 @@ def device(_adaptfir_claim: _Claim, request: pytest.FixtureRequest) -> "Device":
         opened = _adaptfir_claim.device()
     except AdaptfirError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
-    request.node.user_properties += [(f"adaptfir_{key}", value) for key, value in opened.identity().items()]
+    request.node.user_properties += [
+        (f"adaptfir_{key}", value) for key, value in opened.identity().items()
+    ]
     return opened

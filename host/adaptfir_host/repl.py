@@ -94,7 +94,9 @@ class Repl:
 
         The code and its answer carry sums, so a damaged line runs nothing and misreports nothing.
         """
-        code = f"{before}\n_=repr({expression}).encode();print('<%d'%sum(_),_.decode()+'>')".encode()
+        code = (
+            f"{before}\n_=repr({expression}).encode();print('<%d'%sum(_),_.decode()+'>')".encode()
+        )
         command = f"_={code!r}\nsum(_)=={sum(code)} and exec(_)"
         complaints = []
 
@@ -165,7 +167,9 @@ class Repl:
             except TransportError:
                 self._at_prompt = False
             except OSError as error:
-                raise LinkError(f"the port closed: the device was unplugged or reset ({error})") from None
+                raise LinkError(
+                    f"the port closed: the device was unplugged or reset ({error})"
+                ) from None
             if self._transport.patience_s == self.timeout_s and printed.getvalue() == "":
                 heard_at = time.monotonic()  # it took the code, so it is there
             now = time.monotonic()

@@ -38,7 +38,9 @@ class RecordedRun:
     identity: dict[str, str]  # of the device and its firmware
 
     @classmethod
-    def record(cls, device: Device, spec: FilterSpec, x: ArrayLike | None, d: ArrayLike) -> "RecordedRun":
+    def record(
+        cls, device: Device, spec: FilterSpec, x: ArrayLike | None, d: ArrayLike
+    ) -> "RecordedRun":
         ds = as_samples(d, "d")
         xs = np.zeros_like(ds) if x is None else as_samples(x, "x")
         return cls(spec, xs, ds, device.run(spec, x, ds), device.identity())
@@ -49,11 +51,24 @@ class RecordedRun:
         return first_difference(self.e, device.process(self.x, self.d, progress=progress))
 
     def save(self, path: Path | str) -> None:
-        header = {"format": _FORMAT, "version": _VERSION, "spec": asdict(self.spec), "identity": self.identity}
-        with replacing(Path(path)) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("run.json", json.dumps(header, indent=1, default=lambda value: np.array(value).tolist()))
+        header = {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "spec": asdict(self.spec),
+            "identity": self.identity,
+        }
+        with (
+            replacing(Path(path)) as scratch,
+            zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive,
+        ):
+            archive.writestr(
+                "run.json",
+                json.dumps(header, indent=1, default=lambda value: np.array(value).tolist()),
+            )
             for name in "xde":
-                archive.writestr(f"{name}.int16", getattr(self, name).astype("<i2").tobytes(), compresslevel=1)
+                archive.writestr(
+                    f"{name}.int16", getattr(self, name).astype("<i2").tobytes(), compresslevel=1
+                )
 
     @classmethod
     def load(cls, path: Path | str) -> "RecordedRun":
@@ -63,7 +78,9 @@ class RecordedRun:
                     raise InputError(f"{path} has more than {MOST_SAMPLES:,} samples")
                 header = json.loads(archive.read("run.json"))
                 if (header["format"], header["version"]) != (_FORMAT, _VERSION):
-                    raise InputError(f"{path} has version {header['version']}, which needs a later adaptfir")
+                    raise InputError(
+                        f"{path} has version {header['version']}, which needs a later adaptfir"
+                    )
                 x, d, e = (np.frombuffer(archive.read(f"{name}.int16"), "<i2") for name in "xde")
             if not len(x) == len(d) == len(e):
                 raise InputError(f"{path} is damaged: its vectors differ in length")

@@ -40,13 +40,31 @@ def write_report(path: Path, outcome: Outcome) -> None:
     recording, spec, verdict = outcome.job.recording, outcome.job.spec, outcome.verdict
     d, rate = recording.d.samples, recording.rate
     pair = [("before (d)", d, plots.BEFORE), ("after (e)", outcome.e, plots.DEVICE)]
-    curves = [pair[0], ("device", outcome.e, plots.DEVICE), ("reference", outcome.reference_e, plots.REFERENCE)]
+    curves = [
+        pair[0],
+        ("device", outcome.e, plots.DEVICE),
+        ("reference", outcome.reference_e, plots.REFERENCE),
+    ]
     step_label = "share of each error used" if spec.name == "amfa" else "effective step"
     panels: list[tuple[str, float, Callable[[Axes], None]]] = [
-        ("Signals before and after", 11, lambda a: plots.signals(a, "Signals before and after", pair, rate)),
+        (
+            "Signals before and after",
+            11,
+            lambda a: plots.signals(a, "Signals before and after", pair, rate),
+        ),
         ("Spectra", 5.5, lambda a: plots.spectra(a, pair, rate)),
-        ("Learning curves of device and reference", 5.5, lambda a: plots.learning_curves(a, curves, rate)),
-        ("Weights", 5.5, lambda a: plots.weights(a, verdict.weights, verdict.reference_weights, spec.name == "hum")),
+        (
+            "Learning curves of device and reference",
+            5.5,
+            lambda a: plots.learning_curves(a, curves, rate),
+        ),
+        (
+            "Weights",
+            5.5,
+            lambda a: plots.weights(
+                a, verdict.weights, verdict.reference_weights, spec.name == "hum"
+            ),
+        ),
         ("Step size over time", 5.5, lambda a: plots.step_size(a, verdict.steps, rate, step_label)),
     ]
     sounds = []

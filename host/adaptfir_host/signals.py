@@ -34,6 +34,14 @@ def identification(
 def heartbeat(count: int, rate: float) -> Floats:
     """An ECG at 72 beats a minute whose R peak is 1: five Gaussian waves a beat."""
     seconds = np.arange(count) / rate % (60 / 72)
-    waves = [(0.2, 0.025, 0.15), (0.36, 0.01, -0.12), (0.39, 0.01, 1), (0.42, 0.01, -0.22), (0.64, 0.045, 0.3)]
-    beat: Floats = np.sum([size * np.exp(-(((seconds - at) / width) ** 2) / 2) for at, width, size in waves], axis=0)
+    waves = [
+        (0.2, 0.025, 0.15),
+        (0.36, 0.01, -0.12),
+        (0.39, 0.01, 1),
+        (0.42, 0.01, -0.22),
+        (0.64, 0.045, 0.3),
+    ]
+    beat: Floats = np.sum(
+        [size * np.exp(-(((seconds - at) / width) ** 2) / 2) for at, width, size in waves], axis=0
+    )
     return beat

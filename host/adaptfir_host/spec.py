@@ -19,7 +19,14 @@ GRADIENT_FILTERS = {
 }
 FILTERS = GRADIENT_FILTERS | {"amfa": "AMFA"}
 
-_FRACTION_BITS = {"step": 24, "step_min": 24, "step_max": 24, "beta": 20, "beta_min": 20, "beta_max": 20}
+_FRACTION_BITS = {
+    "step": 24,
+    "step_min": 24,
+    "step_max": 24,
+    "beta": 20,
+    "beta_min": 20,
+    "beta_max": 20,
+}
 _CONSTANTS = {
     "schedule": ("REAL_TIME", "FULL"),
     "levels": ("UNIFORM", "POWERS_OF_TWO", "TERNARY"),
@@ -48,7 +55,9 @@ def _to_firmware(name: str, value: Any) -> dict[str, Any]:
         bits = _FRACTION_BITS[name]
         scaled = round(_real(name, value) * 2**bits)
         if (value and scaled <= 0) or scaled >= 2**30:
-            raise InputError(f"{name} must be from 2^-{bits} to below {2 ** (30 - bits)}, not {value}")
+            raise InputError(
+                f"{name} must be from 2^-{bits} to below {2 ** (30 - bits)}, not {value}"
+            )
         return {f"{name}_q{bits}": scaled}
     if name == "rho" and _real(name, value) != int(value):
         mantissa, exponent = math.frexp(value)
@@ -97,7 +106,9 @@ class FilterSpec:
     def constructor(self) -> tuple[str, list[int], dict[str, Any], int | None]:
         """The firmware's class, its arguments and keywords, and Canceller's delay if it has one."""
         known = _SETTINGS.get(self.name, _GRADIENT_SETTINGS)
-        fixed_point = [f"{name}_q{_FRACTION_BITS[name]}" for name in known if name in _FRACTION_BITS]
+        fixed_point = [
+            f"{name}_q{_FRACTION_BITS[name]}" for name in known if name in _FRACTION_BITS
+        ]
         keywords: dict[str, Any] = {}
         for name, value in self.settings.items():
             if name not in (*known, *fixed_point):
@@ -107,7 +118,12 @@ class FilterSpec:
                 raise InputError(f"{twice.pop()} is given twice, in two forms")
             keywords |= converted
         if self.name == "hum":
-            return "HumCanceller", [keywords.pop("mains_hz"), keywords.pop("rate_hz")], keywords, None
+            return (
+                "HumCanceller",
+                [keywords.pop("mains_hz"), keywords.pop("rate_hz")],
+                keywords,
+                None,
+            )
         delay = _whole("delay", self.delay) if self.canceller else None
         return FILTERS[self.name], [int(self.taps)], keywords, delay
 
@@ -144,5 +160,7 @@ def parse_settings(pairs: list[str]) -> dict[str, Any]:
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
         key = key.replace("-", "_")
         listed = "," in text and key in ("levels", "harmonics")
-        settings[key] = [parse(i) for i in text.strip("[]()").split(",") if i] if listed else parse(text)
+        settings[key] = (
+            [parse(i) for i in text.strip("[]()").split(",") if i] if listed else parse(text)
+        )
     return settings

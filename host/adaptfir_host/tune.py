@@ -7,6 +7,7 @@ cannot do: so a score is the worse of the filter's own error and the error of it
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -54,26 +55,34 @@ def _try(device: Device, recording: Recording, spec: FilterSpec) -> Trial:
     late = len(d) - count
     device.create(spec)
     step = None if spec.name == "amfa" else device.get("step_q24") / 2**24
-    edges = np.linspace(count // 2, count, int(np.clip(count // max(4 * spec.taps, 256), 2, 48)) + 1).astype(int)
+    edges = np.linspace(
+        count // 2, count, int(np.clip(count // max(4 * spec.taps, 256), 2, 48)) + 1
+    ).astype(int)
     errors = [device.process(x[: edges[0] + late], d[: edges[0] + late])[late:]]
     padding = spec.taps + abs(spec.delay)
     padded = np.pad(x, padding)
     held_energy = 0.0
-    for start, end in zip(edges, edges[1:], strict=False):
+    for start, end in pairwise(edges):
         weights = device.weights * 2 ** spec.settings.get("shift", 0)
         errors.append(device.process(x[start + late : end + late], d[start + late : end + late]))
         seen = padded[padding + start - spec.delay - spec.taps + 1 : padding + end - spec.delay]
         held: Floats = d[start:end] - np.convolve(seen, weights, "valid")
         held_energy += variance(held) * (end - start)
-    held_db = decibels(variance(d[edges[0] : count]) + 1 / 12) - decibels(held_energy / (count - edges[0]) + 1 / 12)
-    return Trial(spec, cancelled_db(d[:count], np.concatenate(errors)), float(held_db), pico_cost(spec), step)
+    held_db = decibels(variance(d[edges[0] : count]) + 1 / 12) - decibels(
+        held_energy / (count - edges[0]) + 1 / 12
+    )
+    return Trial(
+        spec, cancelled_db(d[:count], np.concatenate(errors)), float(held_db), pico_cost(spec), step
+    )
 
 
 def _ranked(trials: list[Trial]) -> list[Trial]:
     ranking, left = [], list(trials)
     while left:
         top = max(trial.score for trial in left)
-        ranking.append(min((t for t in left if t.score >= top - _AS_GOOD_DB), key=lambda t: (t.cost, -t.score)))
+        ranking.append(
+            min((t for t in left if t.score >= top - _AS_GOOD_DB), key=lambda t: (t.cost, -t.score))
+        )
         left.remove(ranking[-1])
     return ranking
 
@@ -85,19 +94,30 @@ def _variations(trial: Trial) -> list[FilterSpec]:
         return [replace(spec, settings=choice) for choice in choices]
     steps = (trial.step * factor for factor in (1 / 4, 2, 8))
     most = 1 if "nlms" in spec.name else 1 / 8 if spec.name == "sign-sign" else 32
-    return [replace(spec, settings={"step_q24": max(round(step * 2**24), 1)}) for step in steps if step <= most]
+    return [
+        replace(spec, settings={"step_q24": max(round(step * 2**24), 1)})
+        for step in steps
+        if step <= most
+    ]
 
 
 def tune(
-    device: Device, recording: Recording, affordable: Callable[[Cost], bool], progress: Callable[[int, int], object]
+    device: Device,
+    recording: Recording,
+    affordable: Callable[[Cost], bool],
+    progress: Callable[[int, int], object],
 ) -> list[Trial]:
     """The best of each filter, best first."""
     assert recording.x
     total = len(recording.d.samples)
     if total < _LEAST_SAMPLES:
-        raise InputError(f"tuning needs at least {_LEAST_SAMPLES} samples, and {recording.name} has {total}")
+        raise InputError(
+            f"tuning needs at least {_LEAST_SAMPLES} samples, and {recording.name} has {total}"
+        )
     part = slice(max(total // 2 - _MOST_SEARCH_SAMPLES, 0), total // 2)
-    x, d = (replace(channel, samples=channel.samples[part]) for channel in (recording.x, recording.d))
+    x, d = (
+        replace(channel, samples=channel.samples[part]) for channel in (recording.x, recording.d)
+    )
     seen = replace(recording, x=x, d=d)
     path = PathEstimate.of(x.samples, d.samples)
     expected = 64 * len(d.samples) + len(FILTERS) * total
@@ -117,7 +137,11 @@ def tune(
     guide = best(sized("nlms", lengths))  # the quickest learner shows how long the path is
     finalists = []
     for name in FILTERS:
-        fitting = [s.taps for s in sized(name, [n for n in lengths if n <= 64 or name != "amfa"]) if affordable(pico_cost(s))]
+        fitting = [
+            s.taps
+            for s in sized(name, [n for n in lengths if n <= 64 or name != "amfa"])
+            if affordable(pico_cost(s))
+        ]
         near = [taps for taps in fitting if not guide or taps <= 2 * guide[0].spec.taps][-3:]
         leaders = guide if name == "nlms" else best(sized(name, near))
         for leader in leaders:
@@ -125,7 +149,9 @@ def tune(
             finalists += best(undelayed + _variations(leader), leader)
     if not finalists:
         least = pico_cost(FilterSpec("sign-data", _LENGTHS[0], canceller=True))
-        raise InputError(f"no filter fits the budget; the smallest take about {least.ram_bytes} bytes and {least.cycles} cycles a sample")
+        raise InputError(
+            f"no filter fits the budget; the smallest take about {least.ram_bytes} bytes and {least.cycles} cycles a sample"
+        )
     results = []
     for finalist in finalists:
         results.append(_try(device, recording, finalist.spec))

@@ -173,7 +173,9 @@ def _observe(s: ptr32, error: int) -> object:  # out of line
 
 
 @micropython.viper
-def _add_to_residual(s: ptr32, first: int, stride: int, factor: int, down: int, memory: int) -> object:
+def _add_to_residual(
+    s: ptr32, first: int, stride: int, factor: int, down: int, memory: int
+) -> object:
     """Adds a multiple of the delay line, after forgetting, or of a row of R. Finds the leader."""
     pad = s[_PAD]
     largest = 0

@@ -118,7 +118,9 @@ def _add_power(s: ptr32, slot: int, samples: ptr16, count: int) -> object:  # ou
 
 
 @micropython.viper
-def _guard(s: ptr32, errors: ptr16, d: ptr16, e: ptr16, start: int, count: int) -> object:  # out of line
+def _guard(
+    s: ptr32, errors: ptr16, d: ptr16, e: ptr16, start: int, count: int
+) -> object:  # out of line
     """The output may spend 9/8 of d's energy. An error that would overspend gives way to d."""
     for i in range(count):  # unroll 1
         error = int(signed16(errors[i]))

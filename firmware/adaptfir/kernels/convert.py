@@ -41,13 +41,15 @@ def adc(counts: object, samples: object, gain: int, zero: int) -> int:
 def _frame_bytes(frames: object, samples: object, bits: int, channels: int) -> int:
     size = (bits >> 3) * channels
     count = int(item_count(samples, _SIGNED))
-    if bits != 16 and bits != 32 or count < 0 or int(item_count(frames, _BYTES)) != count * size:
+    if (bits != 16 and bits != 32) or count < 0 or int(item_count(frames, _BYTES)) != count * size:
         return -1
     return size
 
 
 @micropython.viper
-def unpack(frames: object, samples: object, bits: int, channels: int, channel: int, gain: int) -> int:
+def unpack(
+    frames: object, samples: object, bits: int, channels: int, channel: int, gain: int
+) -> int:
     size = int(_frame_bytes(frames, samples, bits, channels))
     if size < 0 or (gain - 1) >> 16:
         return -1

@@ -91,7 +91,9 @@ def _pass(s: ptr32, oldest: int, gain: int, stride: int, fraction: int) -> int:
     total = 0
     half = 1 << fraction >> 1
     for i in range(s[TAPS]):  # unroll 8
-        s[WEIGHTS + i] += (s[oldest + stride * i + stride - 1] * gain + half) << pad >> pad >> fraction
+        s[WEIGHTS + i] += (
+            (s[oldest + stride * i + stride - 1] * gain + half) << pad >> pad >> fraction
+        )
         total += (s[WEIGHTS + i] << pad >> pad >> 16) * s[oldest + stride * i + stride]
     return total << pad >> pad >> 1
 
@@ -377,7 +379,9 @@ def _restrain(s: ptr32, pace: int, limit: int, damping: int) -> object:  # out o
 
 
 @micropython.viper
-def run(state: object, x: object, d: object, count: int, pace: int, limit: int, damping: int) -> object:
+def run(
+    state: object, x: object, d: object, count: int, pace: int, limit: int, damping: int
+) -> object:
     """For Canceller, which checks its own buffers. The error replaces x."""
     s = ptr32(state)
     xs = ptr16(x)

@@ -111,8 +111,12 @@ def _advance(s: ptr32, d: int) -> int:  # out of line
     if not s[_FROZEN]:
         drive = int(saturate(error - ((baseline + 2048) >> 12)))
         for h in range(s[COUNT]):  # unroll 1
-            s[COSINE_WEIGHT + RECORD * h] += ((s[COSINE + RECORD * h] * drive << pad >> pad >> down) + 1) >> 1
-            s[SINE_WEIGHT + RECORD * h] += ((s[SINE + RECORD * h] * drive << pad >> pad >> down) + 1) >> 1
+            s[COSINE_WEIGHT + RECORD * h] += (
+                (s[COSINE + RECORD * h] * drive << pad >> pad >> down) + 1
+            ) >> 1
+            s[SINE_WEIGHT + RECORD * h] += (
+                (s[SINE + RECORD * h] * drive << pad >> pad >> down) + 1
+            ) >> 1
         if age >> (down - 2):
             _lock(s)
     return error

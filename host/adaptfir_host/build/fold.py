@@ -46,7 +46,9 @@ class _Fold(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
-        known = isinstance(node.left, ast.Constant) and isinstance(node.comparators[0], ast.Constant)
+        known = isinstance(node.left, ast.Constant) and isinstance(
+            node.comparators[0], ast.Constant
+        )
         return ast.Constant(evaluate(node)) if known else node
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:

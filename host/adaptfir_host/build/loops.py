@@ -114,13 +114,21 @@ class Loops(ast.NodeTransformer):
             code += _statements(f"{counter} = 0")
         # Left free, LLVM does all the stores first and keeps the sum's terms on the stack.
         sums = [s.target for s in loop.body if isinstance(s, ast.AugAssign)]
-        totals = [t.id for t in sums if isinstance(t, ast.Name) and assignments(loop.body)[t.id] == 2]
+        totals = [
+            t.id for t in sums if isinstance(t, ast.Name) and assignments(loop.body)[t.id] == 2
+        ]
         fence = _statements(f"fence({', '.join(totals)})") if times > 1 else []
         lead, stop = walks[0], f"stop{serial}"
         for turns, mask in [(times, -times), (1, times - 1)][: 1 + (times > 1)]:
-            body = [statement for turn in range(turns) for statement in body_at(turn) + copy.deepcopy(fence)]
+            body = [
+                statement
+                for turn in range(turns)
+                for statement in body_at(turn) + copy.deepcopy(fence)
+            ]
             for walk in walks:
-                body += _statements(f"{walk.pointer} = offset({walk.pointer}, {turns * walk.stride})")
+                body += _statements(
+                    f"{walk.pointer} = offset({walk.pointer}, {turns * walk.stride})"
+                )
             if counts:
                 body += _statements(f"{counter} += {turns}")
             code += _statements(

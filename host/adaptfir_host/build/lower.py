@@ -9,10 +9,24 @@ from .runtime import ADDRESS, ENTRY_TYPE, WORD, Runtime, word
 from .source import POINTER_BYTES, SubsetError, parameter_types, return_type
 
 _OPERATORS = {
-    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.FloorDiv: "udiv"},
-    **{ast.LShift: "shl", ast.RShift: "ashr", ast.BitAnd: "and_", ast.BitOr: "or_", ast.BitXor: "xor"},
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.FloorDiv: "udiv",
+    ast.LShift: "shl",
+    ast.RShift: "ashr",
+    ast.BitAnd: "and_",
+    ast.BitOr: "or_",
+    ast.BitXor: "xor",
 }
-_COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_COMPARISONS = {
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
 
 # For processors with no divider. Kernels' quotients are mostly small, and this is quick for those.
 _LONG_DIVISION = """
@@ -58,7 +72,11 @@ class _Body:
         self._types = local_types(function)
         target = unit.module.get_global(function.name)
         self._b = b = ir.IRBuilder(target.append_basic_block())
-        stored = [n.id for n in ast.walk(function) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+        stored = [
+            n.id
+            for n in ast.walk(function)
+            if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+        ]
         parameters = [parameter.arg for parameter in function.args.args]
         self._locals = {
             name: b.alloca(_ir_type(self._types.get(name, "int")))
@@ -131,7 +149,9 @@ class _Body:
             case ast.BoolOp(operator, [*earlier, last]):
                 for operand in earlier:
                     go_on = b.append_basic_block()
-                    self._branch(operand, *((go_on, no) if isinstance(operator, ast.And) else (yes, go_on)))
+                    self._branch(
+                        operand, *((go_on, no) if isinstance(operator, ast.And) else (yes, go_on))
+                    )
                     b.position_at_end(go_on)
                 self._branch(last, yes, no)
             case ast.Compare(left, [operator], [right]):
@@ -216,7 +236,9 @@ class Unit:
         start.function.linkage = ""
         for name, function in self.functions.items():
             parameters = [_ir_type(kind) for kind in parameter_types(function)]
-            self._declare(name, ir.FunctionType(WORD, parameters + [ADDRESS] * _needs_runtime(function)))
+            self._declare(
+                name, ir.FunctionType(WORD, parameters + [ADDRESS] * _needs_runtime(function))
+            )
         attribute = self._declare("attribute", ir.FunctionType(WORD, [WORD, WORD, ADDRESS]))
         owner, number, context = attribute.args
         b = ir.IRBuilder(attribute.append_basic_block())
@@ -249,7 +271,9 @@ class Unit:
         kinds = parameter_types(function)
         runtime.check_arguments(given, keywords, len(kinds))
         arguments = [runtime.field(objects, index) for index in range(len(kinds))]
-        arguments = [runtime.to_int(a) if k == "int" else a for a, k in zip(arguments, kinds, strict=True)]
+        arguments = [
+            runtime.to_int(a) if k == "int" else a for a, k in zip(arguments, kinds, strict=True)
+        ]
         result = b.call(self.module.get_global(function.name), [*arguments, runtime.context])
         b.ret(runtime.to_object(result) if return_type(function) == "int" else runtime.none())
         return b.function

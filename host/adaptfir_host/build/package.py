@@ -66,7 +66,7 @@ def programs(architecture: str, specialise: bool, root: Path = FIRMWARE) -> dict
         if specialise and (kind := gradient_kind(name, root)) is not None:
             gradient = read_module("kernels.gradient", root)
             found[f"_{name}"] = prepare(gradient, root, pad | {gradient.constants["KIND"]: kind})
-        elif name == "kernels.gradient" and specialise or name == "kernels.arguments":
+        elif (name == "kernels.gradient" and specialise) or name == "kernels.arguments":
             continue
         elif any(kernel.exported for kernel in module.kernels.values()):
             found[name.replace("kernels.", "_")] = prepare(module, root, pad)
@@ -111,8 +111,11 @@ def build_package(build: str, platform: Platform, root: Path = FIRMWARE) -> File
         paths = sorted(root.rglob("*.py"))
         return {p.relative_to(root).as_posix(): p.read_text("utf-8").encode() for p in paths}
     recipe = (build, platform.architecture, platform.takes_bytecode)
-    tools = [f"{d.name}{d.version}" for name in ("llvmlite", "mpy_cross")
-             for d in importlib.metadata.distributions(name=name)]
+    tools = [
+        f"{d.name}{d.version}"
+        for name in ("llvmlite", "mpy_cross")
+        for d in importlib.metadata.distributions(name=name)
+    ]
     path = cache_dir("builds") / ("-".join([identity(root), *map(str, recipe), *tools]) + ".zip")
     if not zipfile.is_zipfile(path):
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:

@@ -42,7 +42,9 @@ def to_plain(tree: ast.Module) -> str:
     text = ast.unparse(stripped)
     wanted = {
         printed.lineno: original.lineno
-        for printed, original in zip(_statements(ast.parse(text)), _statements(stripped), strict=True)
+        for printed, original in zip(
+            _statements(ast.parse(text)), _statements(stripped), strict=True
+        )
     }
     lines: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):

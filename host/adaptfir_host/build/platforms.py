@@ -69,7 +69,10 @@ class Platform:
         roomy = self.architecture != "xtensa"
         possible = {
             "native": takes_code and self.architecture in PROCESSORS and _installed("llvmlite"),
-            "viper": takes_code and self.takes_bytecode and self.has_viper and roomy
+            "viper": takes_code
+            and self.takes_bytecode
+            and self.has_viper
+            and roomy
             and self.architecture != "none",
             "source": self.has_viper and roomy,
             "plain": True,

@@ -96,7 +96,9 @@ class Runtime:
         self._invoke("check_arguments", given, keywords, word(wanted << 17 | wanted << 1))
 
     def define(self, name: str, entry: ir.Function) -> None:
-        prototype = self._record([word(_VIPER_PROTOTYPE), self._builder.ptrtoint(entry, WORD), word(0)])
+        prototype = self._record(
+            [word(_VIPER_PROTOTYPE), self._builder.ptrtoint(entry, WORD), word(0)]
+        )
         function = self._invoke("make_function", prototype, self.context, word(0))
         self._invoke("store_global", self.name(name), function)
 

@@ -78,7 +78,9 @@ class _Literals(ast.NodeTransformer):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.op, ast.USub) and not any(isinstance(n, ast.Name) for n in ast.walk(node)):
+        if isinstance(node.op, ast.USub) and not any(
+            isinstance(n, ast.Name) for n in ast.walk(node)
+        ):
             return ast.copy_location(ast.Constant(evaluate(node)), node)
         return node
 

@@ -9,7 +9,10 @@ from .loops import HOT_POINTER
 from .program import Program, local_types
 from .source import POINTER_BYTES, SubsetError, called_name
 
-_REGISTERS = ("register0", "register1")  # mpy-cross keeps a function's first two locals in registers
+_REGISTERS = (
+    "register0",
+    "register1",
+)  # mpy-cross keeps a function's first two locals in registers
 _COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor)
 
 

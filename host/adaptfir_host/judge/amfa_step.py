@@ -22,15 +22,24 @@ def output(before: Snapshot, x: int, d: int) -> tuple[float, float]:
     return float(np.clip(d - y, -FULL_SCALE, FULL_SCALE - 1)), reference.gain * reference.taps / 256
 
 
-def faults(before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint: Restraint) -> Iterator[str]:
+def faults(
+    before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint: Restraint
+) -> Iterator[str]:
     error, doubt = output(before, x, d)
     yield from agree("the error", e, error, 0.5 + doubt)
     reference, device, s = before.filter_reference(), after.filter_reference(), after.filter
     taps, line = reference.taps, np.append(x, reference.line[:-1])
     yield from agree("delay line entry", device.line, line, 0)
-    yield from agree("table entry", s.run(s["TABLE"], 128), 2**14 * np.exp(np.arange(128) / -16), 0.5)
+    yield from agree(
+        "table entry", s.run(s["TABLE"], 128), 2**14 * np.exp(np.arange(128) / -16), 0.5
+    )
     nearest = np.array([amfa.nearest_level(device.levels, value) for value in device.field])
-    yield from agree("the distance to its level of tap", abs(device.weights - device.field), abs(nearest - device.field), 0)
+    yield from agree(
+        "the distance to its level of tap",
+        abs(device.weights - device.field),
+        abs(nearest - device.field),
+        0,
+    )
     if s["RESETS"] != before.filter["RESETS"]:
         yield from agree("after a reset, residual", device.residual, 0, 0)
         return
@@ -38,17 +47,25 @@ def faults(before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint:
     unit = 2.0 ** max(s["EXPONENT"], before.filter["EXPONENT"])
     row = before.filter.column("CORRELATION", taps) * 2.0 ** before.filter["EXPONENT"]
     row = reference.forgetting * row + x * line
-    yield from agree("R[0] entry", s.column("CORRELATION", taps) * 2.0 ** s["EXPONENT"], row, 4 * unit)
+    yield from agree(
+        "R[0] entry", s.column("CORRELATION", taps) * 2.0 ** s["EXPONENT"], row, 4 * unit
+    )
     shifted = np.block([[row], [row[1:, None], reference.matrix[:-1, :-1]]])
     yield from agree("R entry", device.matrix, shifted, 1.01 * 2**14 * unit)
 
     pace = restraint.pace * (not reference.frozen)
-    learned = pace * np.clip(d / reference.gain - reference.field @ line, -restraint.limit, restraint.limit)
+    learned = pace * np.clip(
+        d / reference.gain - reference.field @ line, -restraint.limit, restraint.limit
+    )
     rounding = 1 + taps / 256
-    amfa.observe(line, learned, reference.matrix, reference.residual, reference.kept, reference.forgetting)
+    amfa.observe(
+        line, learned, reference.matrix, reference.residual, reference.kept, reference.forgetting
+    )
     cost_bound = rounding * (2 * abs(learned) + rounding) + 4 * unit
     loading = s["LOADING"] * 2.0 ** (14 + s["EXPONENT"])
-    wanted = max(amfa.LOADING * max(row[0], reference.kept[amfa.COST]), 2**15 * 2.0 ** s["EXPONENT"])
+    wanted = max(
+        amfa.LOADING * max(row[0], reference.kept[amfa.COST]), 2**15 * 2.0 ** s["EXPONENT"]
+    )
     yield from agree("the loading", loading, wanted, 2**15 * unit + amfa.LOADING * cost_bound)
 
     changes = device.field - reference.field
@@ -56,8 +73,16 @@ def faults(before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint:
     if reference.updates or not adapting:
         moves = reference.updates * adapting
         yield from agree("the number of taps moved", np.count_nonzero(changes), 0, moves)
-    for tap in np.flatnonzero(changes):
-        amfa.move(tap, device.field[tap], reference.field, device.matrix, reference.residual, reference.kept, loading)
+    for tap in np.flatnonzero(changes).tolist():
+        amfa.move(
+            tap,
+            device.field[tap],
+            reference.field,
+            device.matrix,
+            reference.residual,
+            reference.kept,
+            loading,
+        )
     # If the exponent moved between updates, the earlier ones used R before its last rounding.
     travelled = 2 * min(reference.updates or taps, taps)
     rerounded = travelled * 2**15 * unit if s["PEAK"] >= 2**27 else 0
@@ -68,11 +93,19 @@ def faults(before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint:
         yield from _equation_20(after, device, loading, bool(rerounded))
     cost = reference.kept[amfa.COST]
     cost_bound += 2 * np.abs(changes) @ bounds + 32 * unit * reference.updates
-    if reference.updates and not rerounded and cost > np.trace(device.matrix) * 4 / device.warm + cost_bound:
-        yield from agree("the cost", device.kept[amfa.COST], cost, cost_bound)  # nearer 0 it is clamped
+    if (
+        reference.updates
+        and not rerounded
+        and cost > np.trace(device.matrix) * 4 / device.warm + cost_bound
+    ):
+        yield from agree(
+            "the cost", device.kept[amfa.COST], cost, cost_bound
+        )  # nearer 0 it is clamped
 
 
-def _equation_20(after: Snapshot, device: amfa.AmfaReference, loading: float, rerounded: bool) -> Iterator[str]:
+def _equation_20(
+    after: Snapshot, device: amfa.AmfaReference, loading: float, rerounded: bool
+) -> Iterator[str]:
     """An update leaves its own parabola's minimum where it was."""
     s = after.filter
     tap = s["LAST_TAP"]

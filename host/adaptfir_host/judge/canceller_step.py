@@ -29,9 +29,14 @@ def faults(
     yield from agree("offset", offsets, (reference.x_offset, reference.d_offset), 2**-14)
     if x in (FULL_SCALE - 1, -FULL_SCALE):
         reference.clipped()
-    x, d = (int(np.clip(v - math.floor(o + 0.5), -FULL_SCALE, FULL_SCALE - 1)) for v, o in zip((x, d), offsets, strict=True))
+    x, d = (
+        int(np.clip(v - math.floor(o + 0.5), -FULL_SCALE, FULL_SCALE - 1))
+        for v, o in zip((x, d), offsets, strict=True)
+    )
     if reference.delay:
-        yield from agree("the newest delayed sample", device.line[-1], x if reference.delay > 0 else d, 0)
+        yield from agree(
+            "the newest delayed sample", device.line[-1], x if reference.delay > 0 else d, 0
+        )
         x, d = (oldest, d) if reference.delay > 0 else (x, oldest)
 
     error, doubt = filter_output(before, x, d)
@@ -53,7 +58,9 @@ def faults(
     yield from filter_faults(before, after, x, d, output, restraint)
 
 
-def _decision(reference: CancellerReference, device: CancellerReference) -> Generator[str, None, bool]:
+def _decision(
+    reference: CancellerReference, device: CancellerReference
+) -> Generator[str, None, bool]:
     """Returns whether the filter is sure not to have been reset."""
     worse_ticks = reference.worse_ticks
     reference.decide()
@@ -61,16 +68,28 @@ def _decision(reference: CancellerReference, device: CancellerReference) -> Gene
     if worse_ticks + 1 >= reference.patience:
         return False
     yield from agree("slow power", device.slow_powers, reference.slow_powers, 2)
-    yield from agree("power", (device.x_power, device.e_power), (reference.x_power, reference.e_power), 3)
+    yield from agree(
+        "power", (device.x_power, device.e_power), (reference.x_power, reference.e_power), 3
+    )
     if abs(reference.x_power - SILENCE) <= 3:
         return True
     precision = 0.01 + 4 / max(reference.x_power, 1) + 4 / (reference.e_power + SILENCE)
     path_power = abs(slow_d - slow_e) / slow_x
     drift = TICK * DRIFT * (12 / slow_x + path_power * (0.01 + 8 / slow_x)) + 2**-26
     precision += drift / reference.uncertainty
-    yield from agree("the uncertainty", device.uncertainty, reference.uncertainty, precision * reference.uncertainty)
+    yield from agree(
+        "the uncertainty",
+        device.uncertainty,
+        reference.uncertainty,
+        precision * reference.uncertainty,
+    )
     found, expected = device.restraint, reference.restraint
-    yield from agree("the pace", found.pace, expected.pace, precision * expected.pace + 0.04 * expected.pace**0.5 + 2**-9)
+    yield from agree(
+        "the pace",
+        found.pace,
+        expected.pace,
+        precision * expected.pace + 0.04 * expected.pace**0.5 + 2**-9,
+    )
     if expected != HELD:
         yield from agree("the error limit", found.limit, expected.limit, 0.12 * expected.limit + 6)
         bound = 2 * precision * expected.damping + reference.filter.taps * 2**-20

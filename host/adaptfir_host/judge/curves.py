@@ -1,6 +1,7 @@
 """Learning curves: a free-running device and reference agree in dB."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,7 +16,9 @@ _PIECE = 2**16
 _NEIGHBOURS = 16
 
 
-def free_run(reference: Reference, x: Samples, d: Samples, nudge: float = 0, seed: int = 0) -> Floats:
+def free_run(
+    reference: Reference, x: Samples, d: Samples, nudge: float = 0, seed: int = 0
+) -> Floats:
     """`nudge` adds that much noise to d, in LSB either way."""
     rng = np.random.default_rng(seed)
     errors = np.empty(len(d), np.float32)
@@ -36,10 +39,12 @@ def _format_noise(start: Snapshot, x: Floats, d: Floats) -> float:
     return float(4 * (1 / 4 + rounded_weights) * 4.0 ** start.filter["SHIFT"])
 
 
-def faults(start: Snapshot, x: Samples, d: Samples, device: Samples, reference: Floats) -> Iterator[str]:
+def faults(
+    start: Snapshot, x: Samples, d: Samples, device: Samples, reference: Floats
+) -> Iterator[str]:
     count = len(d)
     edges = np.linspace(0, count, min(count // _LEAST_WINDOW, 8) + 1).astype(int)
-    spans = [(slice(a, b), WINDOW_DB) for a, b in zip(edges, edges[1:], strict=False)]
+    spans = [(slice(a, b), WINDOW_DB) for a, b in pairwise(edges)]
     if start.spec.settings.get("auto_reset"):  # a near-tie moves a reset from one window to another
         spans = []
     if count >= _LEAST_WINDOW:

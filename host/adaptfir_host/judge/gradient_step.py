@@ -21,11 +21,17 @@ def output(before: Snapshot, x: int, d: int) -> tuple[float, float]:
     return float(error), float(np.abs(line) @ on_edge)
 
 
-def faults(before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint: Restraint) -> Iterator[str]:
+def faults(
+    before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint: Restraint
+) -> Iterator[str]:
     error, doubt = output(before, x, d)
     yield from agree("the error", e, error, 0.5 + doubt)
 
-    start, reference, device = before.filter_reference(), before.filter_reference(), after.filter_reference()
+    start, reference, device = (
+        before.filter_reference(),
+        before.filter_reference(),
+        after.filter_reference(),
+    )
     sample = np.array([x]), np.array([d]), restraint, np.array([e])
     reference.process(*sample)
     yield from agree("delay line entry", device.line, reference.line, 0)
@@ -48,7 +54,8 @@ def faults(before: Snapshot, after: Snapshot, x: int, d: int, e: int, restraint:
     gain_rounding = (1.0 if counts else 0.5) / 1024 ** after.filter["FINE"]
     bound = (
         (0.5 + bool(start.leak) + gain_rounding * directions) * 2**-29
-        + precision * np.abs(reference.weights - start.weights * (1 - start.leak * bool(restraint.pace)))
+        + precision
+        * np.abs(reference.weights - start.weights * (1 - start.leak * bool(restraint.pace)))
         + 2**-12 * (np.maximum(abs(start.weights), abs(reference.weights)) > WEIGHT_LIMIT - 2**-12)
     )
     yield from agree("weight", device.weights, reference.weights, bound)

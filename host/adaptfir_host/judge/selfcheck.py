@@ -31,7 +31,11 @@ def _vectors(spec: FilterSpec, count: int) -> tuple[Samples, Samples]:
     """Quiet, then loud, then a few samples at full scale: each takes another way through a kernel."""
     x, d = identification(1, count, spec.taps, dbfs=-14, pole=0.5)
     if spec.name == "hum":
-        d = quantise(6000 * heartbeat(count, 250) + 2000 * np.sin(2 * np.pi * 50.4 / 250 * np.arange(count)) + 900)
+        d = quantise(
+            6000 * heartbeat(count, 250)
+            + 2000 * np.sin(2 * np.pi * 50.4 / 250 * np.arange(count))
+            + 900
+        )
     x[: count // 4] //= 50
     d[: count // 4] //= 50
     x[-8:], d[-8:] = [32767, -32768] * 4, [-32768, -32768, 32767, 32767] * 2
@@ -47,7 +51,11 @@ def same_bits(device: Device, spec: FilterSpec, count: int) -> list[str]:
 
 def self_test(device: Device) -> list[str]:
     """A few seconds' proof that each installed kernel gives the known bits."""
-    specs = [*(FilterSpec(name, 9) for name in FILTERS), FilterSpec("nlms", 9, canceller=True), FilterSpec.hum(50, 250)]
+    specs = [
+        *(FilterSpec(name, 9) for name in FILTERS),
+        FilterSpec("nlms", 9, canceller=True),
+        FilterSpec.hum(50, 250),
+    ]
     return [fault for spec in specs for fault in same_bits(device, spec, 80)]
 
 
@@ -60,10 +68,13 @@ def _filter(spec: FilterSpec, count: int, device: Device) -> Result:
     return Result(spec.code(), faults, verdict.sha256)
 
 
-def _scenario(name: str, spec: FilterSpec, source: papers.Source, count: int, device: Device) -> Result:
+def _scenario(
+    name: str, spec: FilterSpec, source: papers.Source, count: int, device: Device
+) -> Result:
     ensemble = papers.run_ensemble(device, spec, source, 3, count, count // 4)
     device_db, reference_db = (
-        decibels(curves.error.reshape(2, -1).mean(axis=1)) for curves in (ensemble.device, ensemble.reference)
+        decibels(curves.error.reshape(2, -1).mean(axis=1))
+        for curves in (ensemble.device, ensemble.reference)
     )
     faults = [
         f"learning curve: the {half} half's error is {apart:+.1f} dB from the reference's"
@@ -75,10 +86,22 @@ def _scenario(name: str, spec: FilterSpec, source: papers.Source, count: int, de
 
 def _cases() -> list[Callable[[Device], Result]]:
     specs = [FilterSpec(name, 9) for name in GRADIENT_FILTERS]
-    specs += [FilterSpec(name, 3, {"adaptive": True, "leak": 12, "shift": 1}) for name in GRADIENT_FILTERS]
-    specs += [FilterSpec("amfa", 5, settings) for settings in ({}, {"levels": "powers-of-two", "auto_reset": True})]
-    specs += [FilterSpec("amfa", 3, {"levels": "ternary"}), FilterSpec("amfa", 3, {"levels": [-0.5, -0.1, 0, 0.2, 0.6]})]
-    specs += [FilterSpec("nlms", 9, {}, True, 2), FilterSpec("amfa", 4, {}, True, -1), FilterSpec.hum(50, 250)]
+    specs += [
+        FilterSpec(name, 3, {"adaptive": True, "leak": 12, "shift": 1}) for name in GRADIENT_FILTERS
+    ]
+    specs += [
+        FilterSpec("amfa", 5, settings)
+        for settings in ({}, {"levels": "powers-of-two", "auto_reset": True})
+    ]
+    specs += [
+        FilterSpec("amfa", 3, {"levels": "ternary"}),
+        FilterSpec("amfa", 3, {"levels": [-0.5, -0.1, 0, 0.2, 0.6]}),
+    ]
+    specs += [
+        FilterSpec("nlms", 9, {}, True, 2),
+        FilterSpec("amfa", 4, {}, True, -1),
+        FilterSpec.hum(50, 250),
+    ]
     flip, dropouts = papers.douglas(0.95, flip_at=120), papers.douglas(0.9, dropouts=0.01)
     scenarios = [
         ("Douglas figure 1", papers.SIGN_ERROR_TRACKING, papers.douglas(drift=0.01), 240),

@@ -36,7 +36,9 @@ class Slots:
 
 def gradient_reference(s: Slots) -> GradientReference:
     taps, kind = s["TAPS"], s["KIND"]
-    sign_error, sign_data, normalised = (bool(kind & s.names[n]) for n in ("SIGN_ERROR", "SIGN_DATA", "NORMALISED"))
+    sign_error, sign_data, normalised = (
+        bool(kind & s.names[n]) for n in ("SIGN_ERROR", "SIGN_DATA", "NORMALISED")
+    )
     unit = 2.0**-20 if normalised else 2.0**-24
     reference = GradientReference(
         taps,
@@ -93,7 +95,9 @@ def restraint(s: Slots) -> Restraint:
     return Restraint(s["PACE"] / 512, s["LIMIT"], s["DAMPING"] / 2**20)
 
 
-def canceller_reference(s: Slots, line: Floats, inner: GradientReference | AmfaReference) -> CancellerReference:
+def canceller_reference(
+    s: Slots, line: Floats, inner: GradientReference | AmfaReference
+) -> CancellerReference:
     reference = CancellerReference(
         inner,
         delay=s["DELAY"],
@@ -129,7 +133,9 @@ def hum_reference(s: Slots) -> HumReference:
         age=s["AGE"],
     )
     for weights, prefix in ((reference.weights, ""), (reference.earlier, "EARLIER_")):
-        weights.T[:] = [s.column(f"{prefix}{part}_WEIGHT", count) / 2**13 for part in ("COSINE", "SINE")]
+        weights.T[:] = [
+            s.column(f"{prefix}{part}_WEIGHT", count) / 2**13 for part in ("COSINE", "SINE")
+        ]
     return reference
 
 
@@ -144,7 +150,9 @@ class Snapshot:
 
     @property
     def filter(self) -> Slots:
-        kernels = {"amfa": ("boltzmann", "amfa"), "hum": ("hum",)}.get(self.spec.name, ("gradient",))
+        kernels = {"amfa": ("boltzmann", "amfa"), "hum": ("hum",)}.get(
+            self.spec.name, ("gradient",)
+        )
         return Slots(self.arrays[-1], *kernels)
 
     @property
@@ -158,7 +166,11 @@ class Snapshot:
     def reference(self) -> Any:
         """A new reference that carries on from this state."""
         inner = self.filter_reference()
-        return canceller_reference(self.canceller, self.arrays[1], inner) if self.spec.canceller else inner
+        return (
+            canceller_reference(self.canceller, self.arrays[1], inner)
+            if self.spec.canceller
+            else inner
+        )
 
 
 def effective_step(device: Device, spec: FilterSpec) -> float:

@@ -22,6 +22,7 @@ def is_audio(path: Path) -> bool:
 class AudioFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.notes: list[str] = []
         self._wide: Floats | None = None
         try:
             info = soundfile.info(path)
@@ -39,13 +40,17 @@ class AudioFile:
         if self._wide is not None:
             return [self._wide[:, column] / 2.0**63 for column in columns]
         # float32 holds 24 bits exactly, in half the memory.
-        values = np.empty((len(columns), self._frames), np.float32 if self.bits in (16, 24) else np.float64)
+        values = np.empty(
+            (len(columns), self._frames), np.float32 if self.bits in (16, 24) else np.float64
+        )
         at = 0
         try:
             with soundfile.SoundFile(self.path) as file:
                 while at < self._frames and len(block := file.read(2**16, always_2d=True)):
                     if not (finite := np.isfinite(block[:, columns]).all(axis=1)).all():
-                        raise InputError(f"{self.path}: sample {at + np.argmin(finite) + 1} is not a number")
+                        raise InputError(
+                            f"{self.path}: sample {at + np.argmin(finite) + 1} is not a number"
+                        )
                     values[:, at : at + len(block)] = block[:, columns].T
                     at += len(block)
         except soundfile.LibsndfileError as error:

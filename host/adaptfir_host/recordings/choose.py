@@ -33,20 +33,26 @@ def _open(path: Path, one_signal: bool) -> _File:
 
 
 def _listing(file: _File) -> str:
-    columns = [f"{i} ({names[0]})" if names else str(i) for i, names in enumerate(file.names[:30], 1)]
+    columns = [
+        f"{i} ({names[0]})" if names else str(i) for i, names in enumerate(file.names[:30], 1)
+    ]
     return ", ".join(columns) + (", ..." if len(file.names) > 30 else "")
 
 
 def _named(file: _File, name: str) -> list[int]:
     exact = [i for i, names in enumerate(file.names) if name in names]
-    return exact or [i for i, names in enumerate(file.names) if name.casefold() in map(str.casefold, names)]
+    return exact or [
+        i for i, names in enumerate(file.names) if name.casefold() in map(str.casefold, names)
+    ]
 
 
 def _column(file: _File, option: str, wanted: str) -> int:
     wanted = wanted.strip()
     found = _named(file, wanted)
     if len(found) > 1:
-        raise InputError(f"{option} {wanted}: {file.path} has {len(found)} such columns; give a number from {_listing(file)}")
+        raise InputError(
+            f"{option} {wanted}: {file.path} has {len(found)} such columns; give a number from {_listing(file)}"
+        )
     if found:
         return found[0]
     if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(file.names):
@@ -56,7 +62,9 @@ def _column(file: _File, option: str, wanted: str) -> int:
 
 def _columns(file: _File, wanted: dict[str, str | None]) -> list[int]:
     """Named columns first, then those called x and d, then the rest if no choice is left."""
-    chosen = {role: _column(file, f"--{role}", name) for role, name in wanted.items() if name is not None}
+    chosen = {
+        role: _column(file, f"--{role}", name) for role, name in wanted.items() if name is not None
+    }
     for role in wanted.keys() - chosen.keys():
         if len(found := _named(file, role)) == 1 and found[0] not in chosen.values():
             chosen[role] = found[0]
@@ -79,9 +87,10 @@ def _columns(file: _File, wanted: dict[str, str | None]) -> list[int]:
     return [chosen[role] for role in wanted]
 
 
-def _channels(path: Path, wanted: dict[str, str | None]) -> tuple[list[Channel], float | None]:
+def _channels(path: Path, wanted: dict[str, str | None], notes: list[str]) -> tuple[list[Channel], float | None]:
     file = _open(path, one_signal=len(wanted) == 1)
     columns: list[Floats] = file.read(_columns(file, wanted))
+    notes += file.notes
     if len(columns[0]) < 2:
         raise InputError(f"{path} has fewer than two samples")
     if any(max(-float(column.min()), float(column.max())) > 1e290 for column in columns):
@@ -101,21 +110,25 @@ def read_recording(
     """With `d_path`, `path` holds x alone. `x` and `d` are column names, or numbers from 1."""
     if rate is not None and not 0 < rate < 1e9:
         raise InputError(f"--rate must be a positive number of samples a second, not {rate:g}")
+    notes: list[str] = []
     if not needs_x:
         if d_path or x:
             raise InputError("--hum makes its own reference, so it takes one file and no --x")
-        channels, found_rate = _channels(path, {"d": d})
-        return Recording(path.name, None, channels[0], rate or found_rate)
+        channels, found_rate = _channels(path, {"d": d}, notes)
+        return Recording(path.name, None, channels[0], rate or found_rate, notes)
     if d_path is None:
-        channels, found_rate = _channels(path, {"x": x, "d": d})
-        return Recording(path.name, channels[0], channels[1], rate or found_rate)
+        channels, found_rate = _channels(path, {"x": x, "d": d}, notes)
+        return Recording(path.name, channels[0], channels[1], rate or found_rate, notes)
 
-    (xs,), x_rate = _channels(path, {"x": x})
-    (ds,), d_rate = _channels(d_path, {"d": d})
+    (xs,), x_rate = _channels(path, {"x": x}, notes)
+    (ds,), d_rate = _channels(d_path, {"d": d}, notes)
     if x_rate and d_rate and x_rate != d_rate:
-        raise InputError(f"{path} is at {x_rate} Hz and {d_path} at {d_rate} Hz; resample one of them")
-    notes = []
+        raise InputError(
+            f"{path} is at {x_rate} Hz and {d_path} at {d_rate} Hz; resample one of them"
+        )
     if extra := len(xs.samples) - len(ds.samples):
-        notes.append(f"x is {abs(extra)} samples {'longer than d, and was cut' if extra > 0 else 'shorter than d, and was padded'} at its end.")
+        notes.append(
+            f"x is {abs(extra)} samples {'longer than d, and was cut' if extra > 0 else 'shorter than d, and was padded'} at its end."
+        )
         xs = replace(xs, samples=np.pad(xs.samples, (0, max(-extra, 0)))[: len(ds.samples)])
     return Recording(f"{path.name} and {d_path.name}", xs, ds, rate or d_rate or x_rate, notes)

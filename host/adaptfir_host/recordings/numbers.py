@@ -2,24 +2,24 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
-_TIDY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+from ..errors import InputError
+
+_TIDY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _GROUPED = r"[1-9]\d{0,2}(?:[%s]\d{3})+"
 _FORMS = {
     mark: re.compile(
-        rf"[-+]?(?:(?:{_GROUPED % groups}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII
+        rf"[-+]?(?:(?:{_GROUPED % groups}|\d+)(?:[{mark}]\d+|{bare})?|[{mark}]\d+)(?:[eE][-+]?\d+)?",
+        re.ASCII,
     )
-    for mark, groups in ((".", ", '"), (",", ". '"))
+    for mark, groups, bare in ((".", ", '", r"\."), (",", ". '", ""))
 }
 
 
-class AmbiguousNumberError(ValueError):
-    pass
-
-
 def _tidy(cell: str) -> str:
-    return cell.translate(_TIDY).strip()
+    return unicodedata.normalize("NFKC", cell).translate(_TIDY).strip()
 
 
 def is_number(cell: str) -> bool:
@@ -29,7 +29,9 @@ def is_number(cell: str) -> bool:
 def decimal_mark(cells: Sequence[str], commas_likely: bool) -> str:
     """The mark that one column's cells agree on. Only 1.234 and 1,234 can be read both ways."""
     numbers = [cell for cell in map(_tidy, cells) if is_number(cell)]
-    votes = {mark: sum(not _FORMS[other].fullmatch(n) for n in numbers) for mark, other in (".,", ",.")}
+    votes = {
+        mark: sum(not _FORMS[other].fullmatch(n) for n in numbers) for mark, other in (".,", ",.")
+    }
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     marked = [number for number in numbers if "," in number or "." in number]
@@ -37,7 +39,10 @@ def decimal_mark(cells: Sequence[str], commas_likely: bool) -> str:
         return "," if commas_likely else "."
     mark = "," if "," in marked[0] else "."
     if len(marked) < len(numbers) and (mark == "," or commas_likely):
-        raise AmbiguousNumberError(marked[0])
+        raise InputError(
+            f"{marked[0]} may have a decimal mark or a thousands separator; save the table"
+            " without thousands separators, or with equal decimals throughout"
+        )
     return mark
 
 

@@ -36,8 +36,16 @@ class Channel:
         gain = math.ldexp(math.floor(mantissa * 256), exponent - 8)
         if whole and gain < 1 and peak < 32767:
             gain = 1.0
-        scaled = (np.floor((piece.astype(np.float64) * counts - offset) * gain + 0.5) for piece in pieces)
-        return cls(np.concatenate([piece.astype(np.int16) for piece in scaled]), offset, gain, counts, whole)
+        scaled = (
+            np.floor((piece.astype(np.float64) * counts - offset) * gain + 0.5) for piece in pieces
+        )
+        return cls(
+            np.concatenate([piece.astype(np.int16) for piece in scaled]),
+            offset,
+            gain,
+            counts,
+            whole,
+        )
 
     def restore(self, samples: Floats, keep_offset: bool) -> Floats:
         """In the file's own units."""
@@ -50,4 +58,6 @@ class Channel:
             return f"round(({raw} - {self.offset!r}) * {self.gain!r})".replace("- -", "+ ")
         factor, divisor = self.gain.as_integer_ratio()
         scaled = f"({raw} - {int(self.offset)}) * {factor}".replace("- -", "+ ")
-        return f"({scaled} + {divisor // 2}) >> {divisor.bit_length() - 1}" if divisor > 1 else scaled
+        return (
+            f"({scaled} + {divisor // 2}) >> {divisor.bit_length() - 1}" if divisor > 1 else scaled
+        )

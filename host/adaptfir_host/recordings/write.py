@@ -33,7 +33,18 @@ def write_cleaned(path: Path, recording: Recording, e: Samples, keep_offset: boo
         # 16-bit sound stays 16-bit, unless that would clip it.
         extremes = channel.restore(np.array([e.min(), e.max()]), keep_offset)
         narrow = channel.counts == 32768 and extremes[0] >= -1 and extremes[1] * 32768 < 32767.5
-        subtype = "PCM_16" if narrow else "FLOAT" if abs(channel.offset) * channel.gain < 2**22 else "DOUBLE"
-        with scratch.open("wb") as file, soundfile.SoundFile(file, "w", round(recording.rate or 1), 1, subtype, format="WAV") as sound:
+        subtype = (
+            "PCM_16"
+            if narrow
+            else "FLOAT"
+            if abs(channel.offset) * channel.gain < 2**22
+            else "DOUBLE"
+        )
+        with (
+            scratch.open("wb") as file,
+            soundfile.SoundFile(
+                file, "w", round(recording.rate or 1), 1, subtype, format="WAV"
+            ) as sound,
+        ):
             for piece in pieces:
                 sound.write(np.rint(piece * 32768).astype(np.int16) if narrow else piece)

@@ -83,7 +83,9 @@ def _changed_abruptly(error: float, kept: Floats, taps: int, floor: float) -> bo
 
 
 @compiled
-def _start_again(x: Floats, matrix: Floats, residual: Floats, kept: Floats, forgetting: float) -> None:
+def _start_again(
+    x: Floats, matrix: Floats, residual: Floats, kept: Floats, forgetting: float
+) -> None:
     matrix[:] = 0
     residual[:] = 0
     for age in range(len(x) - 1, -1, -1):  # as if the signal began with the delay line
@@ -149,7 +151,7 @@ def _anneal(
 
 
 def uniform_levels(bits: int) -> Floats:
-    return np.arange(1 - 2**bits, 2**bits, dtype=np.float64) / 2**bits
+    return np.linspace(-1, 1, 2 ** (bits + 1) + 1)[1:-1].copy()
 
 
 @dataclass
@@ -182,5 +184,12 @@ class AmfaReference:
     def process(self, x: Floats, d: Floats, restraint: Restraint = UNRESTRAINED) -> Floats:
         arrays = self.line, self.field, self.weights, self.matrix, self.residual, self.kept
         held = float(restraint.pace * (not self.frozen)), float(restraint.limit)
-        settings = self.forgetting, self.warm, float(self.gain), *held, self.updates, self.auto_reset
+        settings = (
+            self.forgetting,
+            self.warm,
+            float(self.gain),
+            *held,
+            self.updates,
+            self.auto_reset,
+        )
         return _anneal(x.astype(np.float64), d.astype(np.float64), (self.levels, *arrays), settings)

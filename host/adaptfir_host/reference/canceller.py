@@ -127,6 +127,8 @@ class CancellerReference:
 
         limit = min(4 * math.sqrt(e_power), FULL_SCALE - 1)
         if self.filter.nlms_step:
-            self.restraint = Restraint(1, limit, min(taps * e_power / FULL_SCALE**2 / self.uncertainty, 256))
+            self.restraint = Restraint(
+                1, limit, min(taps * e_power / FULL_SCALE**2 / self.uncertainty, 256)
+            )
         else:
             self.restraint = Restraint(min(2 * share, 1), limit)

@@ -84,7 +84,13 @@ class GradientReference:
         self.weights = np.zeros(self.taps)
         self.line = np.zeros(self.taps + 1)
 
-    def process(self, x: Floats, d: Floats, restraint: Restraint = UNRESTRAINED, errors: Floats | None = None) -> Floats:
+    def process(
+        self,
+        x: Floats,
+        d: Floats,
+        restraint: Restraint = UNRESTRAINED,
+        errors: Floats | None = None,
+    ) -> Floats:
         """With `errors`, it learns from those in place of its own, so no sign can differ."""
         held = restraint.pace * (not self.frozen), restraint.limit / FULL_SCALE, restraint.damping
         e, (self.step, self.beta, self.last_f, self.last_a) = _adapt(

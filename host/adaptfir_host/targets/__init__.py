@@ -28,7 +28,11 @@ def _timeout_s(target: str) -> float:
 
 @contextmanager
 def open_target(
-    target: str | None = None, build: str | None = None, *, flash: bool = False, firmware: Path = FIRMWARE
+    target: str | None = None,
+    build: str | None = None,
+    *,
+    flash: bool = False,
+    firmware: Path = FIRMWARE,
 ) -> Iterator[Device]:
     """Opens `unix`, `pico-sim`, `qemu`, `auto`, a serial port or a pyserial URL.
 
@@ -40,7 +44,9 @@ def open_target(
         raise InputError(f"no build is called {build!r}; choose from {', '.join(BUILDS)}")
     with ExitStack() as stack:
         if target in OWN_PROCESSES:
-            repl, platform, build = OWN_PROCESSES[target](stack, build, firmware, _timeout_s(target))
+            repl, platform, build = OWN_PROCESSES[target](
+                stack, build, firmware, _timeout_s(target)
+            )
         elif firmware != FIRMWARE:
             raise InputError("a changed copy of the firmware runs only on unix, pico-sim and qemu")
         else:

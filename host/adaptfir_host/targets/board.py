@@ -24,7 +24,9 @@ def find() -> str:
 
 def forget_imports(repl: Repl, platform: Platform) -> None:
     if platform.is_unix:  # where a soft reset would end the process
-        repl.evaluate("0", "import sys\nfor m in list(sys.modules):m[:8]=='adaptfir'and sys.modules.pop(m)")
+        repl.evaluate(
+            "0", "import sys\nfor m in list(sys.modules):m[:8]=='adaptfir'and sys.modules.pop(m)"
+        )
     else:
         repl.soft_reset()
 

@@ -17,7 +17,12 @@ from ..files import replacing
 from ..repl import Repl, close_port, open_port
 from .process import end
 
-PICO = Platform("rp2", (1, 25, 0), ARCHITECTURES.index("armv6m") << 10 | MPY_SUB_VERSION << 8 | MPY_VERSION, True)
+PICO = Platform(
+    "rp2",
+    (1, 25, 0),
+    ARCHITECTURES.index("armv6m") << 10 | MPY_SUB_VERSION << 8 | MPY_VERSION,
+    True,
+)
 _OFFICIAL_RELEASE = "1.25.0"  # the one that the published cycle counts are of
 
 # rp2040py's command, ending when the host's end of its standard input closes
@@ -85,9 +90,13 @@ def boot(stack: ExitStack, files: Files, pty: bool = False) -> str:
     raise DeviceError(f"the Pico emulator did not start: {line.decode(errors='replace').strip()}")
 
 
-def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float) -> tuple[Repl, Platform, str]:
+def start(
+    stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
+) -> tuple[Repl, Platform, str]:
     build = PICO.choose(wanted)
-    files = {f"lib/adaptfir/{name}": data for name, data in build_package(build, PICO, firmware).items()}
+    files = {
+        f"lib/adaptfir/{name}": data for name, data in build_package(build, PICO, firmware).items()
+    }
     port = open_port(boot(stack, files))
     stack.callback(close_port, port)
     port._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[attr-defined]

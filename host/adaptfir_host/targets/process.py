@@ -11,9 +11,7 @@ from ..errors import DeviceError
 from ..repl import PORT_TIMEOUT_S
 
 # Makes the pty the program's controlling terminal, so that it is hung up when the host dies.
-_ON_TERMINAL = (
-    "import fcntl,os,sys,termios;fcntl.ioctl(0,termios.TIOCSCTTY,0);os.execv(sys.argv[1],sys.argv[1:])"
-)
+_ON_TERMINAL = "import fcntl,os,sys,termios;fcntl.ioctl(0,termios.TIOCSCTTY,0);os.execv(sys.argv[1],sys.argv[1:])"
 
 
 def end(process: "subprocess.Popen[bytes]") -> None:
@@ -33,7 +31,9 @@ def on_pty(stack: ExitStack, command: list[str]) -> serial.SerialBase:
         os.dup2(ours, port.fileno(), inheritable=False)
         os.set_blocking(port.fileno(), False)
         launcher = [sys.executable, "-ISc", _ON_TERMINAL, *command]
-        process = subprocess.Popen(launcher, stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True)
+        process = subprocess.Popen(
+            launcher, stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
+        )
         stack.callback(end, process)
     finally:
         os.close(ours)

@@ -30,17 +30,34 @@ def program_and_image() -> tuple[str, Path]:
     return program, image
 
 
-def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float) -> tuple[Repl, Platform, str]:
+def start(
+    stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
+) -> tuple[Repl, Platform, str]:
     program, image = program_and_image()
     build = _CORTEX_M3.choose(wanted)
     files = romfs_image(unpacked(build, _CORTEX_M3, firmware))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "files").write_bytes(files)
         loader = f"loader,file={folder.replace(',', ',,')}/files,addr={_SPARE_MEMORY},force-raw=on"
-        command = [program, "-machine", "mps2-an385", "-nodefaults", "-display", "none", "-semihosting"]
+        command = [
+            program,
+            "-machine",
+            "mps2-an385",
+            "-nodefaults",
+            "-display",
+            "none",
+            "-semihosting",
+        ]
         # Without a multiplexer QEMU never notices that the UART has been switched on. An escape
         # character beyond 255 keeps it from taking any byte for itself.
-        command += ["-chardev", "stdio,id=line,signal=off,mux=on", "-echr", "256", "-serial", "chardev:line"]
+        command += [
+            "-chardev",
+            "stdio,id=line,signal=off,mux=on",
+            "-echr",
+            "256",
+            "-serial",
+            "chardev:line",
+        ]
         repl = Repl(on_pty(stack, [*command, "-kernel", str(image), "-device", loader]), timeout_s)
         repl.await_banner()
     platform = repl.platform()

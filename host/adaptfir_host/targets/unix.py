@@ -14,7 +14,7 @@ from filelock import FileLock
 from ..build.package import unpacked
 from ..build.platforms import Platform
 from ..cache import cache_dir
-from ..errors import DeviceError
+from ..errors import DeviceError, LinkError
 from ..progress import note
 from ..repl import Repl
 from .process import on_pty
@@ -26,7 +26,9 @@ _ADVICE = "put MicroPython 1.27 or later on PATH, or name it in ADAPTFIR_MICROPY
 def _recent(program: str) -> bool:
     command = [program, "-c", "import sys;print(*sys.implementation.version[:2])"]
     try:
-        printed = subprocess.run(command, capture_output=True, timeout=5, stdin=subprocess.DEVNULL).stdout
+        printed = subprocess.run(
+            command, capture_output=True, timeout=5, stdin=subprocess.DEVNULL
+        ).stdout
     except (OSError, subprocess.TimeoutExpired):
         return False
     return tuple(map(int, re.findall(rb"\d+", printed))) >= _OLDEST
@@ -62,8 +64,8 @@ async def _install(version: str, prefix: Path) -> None:
 def interpreter() -> str:
     if chosen := os.environ.get("ADAPTFIR_MICROPYTHON"):
         program = shutil.which(chosen)
-        if not program or not _recent(program):
-            raise DeviceError(f"ADAPTFIR_MICROPYTHON is {chosen}, which is not MicroPython 1.27 or later")
+        if not program:
+            raise DeviceError(f"ADAPTFIR_MICROPYTHON is {chosen}, which is no program")
         return program
     if sys.platform == "win32":
         raise DeviceError("Windows has no unix port; use --target pico-sim")
@@ -71,10 +73,18 @@ def interpreter() -> str:
     return program if program and _recent(program) else install()
 
 
-def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float) -> tuple[Repl, Platform, str]:
-    repl = Repl(on_pty(stack, [interpreter(), "-X", "heapsize=1M"]), timeout_s)
-    repl.await_banner()
-    platform = repl.platform()
+def start(
+    stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
+) -> tuple[Repl, Platform, str]:
+    program = interpreter()
+    repl = Repl(on_pty(stack, [program]), timeout_s)
+    try:
+        repl.await_banner()
+        platform = repl.platform()
+    except LinkError:
+        if _recent(program):
+            raise
+        raise DeviceError(f"{program} has no raw REPL; {_ADVICE}") from None
     build = platform.choose(wanted)
     repl.evaluate("0", f"import sys;sys.path[:]=[{str(unpacked(build, platform, firmware))!r}]")
     return repl, platform, build

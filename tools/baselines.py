@@ -1,0 +1,124 @@
+"""Builds the benchmark's baselines from CMSIS-DSP's source package, and times them on a Pico."""
+
+import base64
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from adaptfir_host.bench import standard_vectors
+from adaptfir_host.cache import cache_dir
+from adaptfir_host.repl import Repl
+from build_images import source_tree
+
+CMSIS_VERSION = "1.10.3"
+KINDS = {"arm_lms_q15": 0, "arm_lms_norm_q15": 1, "float32 RLS in C": 2}
+_IMAGE_BYTES = 48 * 1024
+_LAYOUT = (
+    "SECTIONS { . = %d; .text : { KEEP(*(.entry)) *(.text* .rodata* .data*) } .bss : { *(.bss*) } }"
+)
+
+_CALLER = """import binascii,time,uctypes
+from array import array
+x=array('h',%r);d=array('h',%r)
+@micropython.asm_thumb
+def call(r0,r1,r2,r3):
+ movw_address
+ data(2,0x47a0)
+def cycles(run,block,count):
+ e=array('h',range(block));t=time.ticks_us;total=0
+ for at in range(0,2*count,block):
+  a=x[at:at+block];b=d[at:at+block]
+  t0,t1,_,t2=t(),t(),run(a,b,e,block),t()
+  total+=(at>=count)*(t2-2*t1+t0)
+ return total*125//count
+def float_lms(taps):
+ w=[0.0]*taps;u=[0.0]*taps;step=1/taps
+ def run(x,d,e,count):
+  for k in range(count):
+   u.pop();u.insert(0,x[k]/32768);y=0.0
+   for i in range(taps):y+=w[i]*u[i]
+   error=d[k]/32768-y;gain=step*error
+   for i in range(taps):w[i]+=gain*u[i]
+   e[k]=int(error*32767)
+ return run"""
+
+
+def cmsis_source() -> Path:
+    folder = cache_dir("cmsis")
+    tree = folder / f"cmsisdsp-{CMSIS_VERSION}"
+    if not tree.exists():
+        download = ["download", "-q", "--no-deps", "--no-binary", "cmsisdsp", "-d", str(folder)]
+        subprocess.run(
+            [sys.executable, "-m", "pip", *download, f"cmsisdsp=={CMSIS_VERSION}"], check=True
+        )
+        with tarfile.open(f"{tree}.tar.gz") as archive:
+            archive.extractall(folder, filter="data")
+    return tree
+
+
+def image(cpu: str, unrolled: bool, address: int) -> bytes:
+    """Code that runs at this address, built with -O3 and CMSIS-DSP's own intrinsics."""
+    tree = cmsis_source()
+    filters = [f"arm_lms{norm}{init}_q15.c" for norm in ("", "_norm") for init in ("", "_init")]
+    sources = [Path(__file__).with_suffix(".c"), tree / "Source/CommonTables/arm_common_tables.c"]
+    sources += [tree / "Source/FilteringFunctions" / name for name in filters]
+    includes = [tree / "Include", tree / "PrivateInclude", source_tree() / "lib/cmsis/inc"]
+    options = [
+        f"-mcpu={cpu}",
+        "-mthumb",
+        "-O3",
+        "-fdata-sections",
+        "-nostartfiles",
+        "-Wl,--gc-sections,-eentry",
+    ]
+    options += ["-DARM_MATH_LOOPUNROLL"] * unrolled + [f"-I{path}" for path in includes]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "layout").write_text(_LAYOUT % address)
+        subprocess.run(
+            ["arm-none-eabi-gcc", *options, *sources, "-Tlayout", "-oelf"],
+            cwd=folder,
+            check=True,
+            capture_output=True,
+        )
+        subprocess.run(
+            ["arm-none-eabi-objcopy", "-Obinary", "elf", "image"], cwd=folder, check=True
+        )
+        return Path(folder, "image").read_bytes()
+
+
+class Baselines:
+    """Loads one build of the baselines into a Pico's heap, at its raw REPL."""
+
+    def __init__(self, repl: Repl, unrolled: bool) -> None:
+        self._repl = repl
+        repl.soft_reset()
+        address = repl.evaluate(
+            "uctypes.addressof(code)", f"import uctypes;code=bytearray({_IMAGE_BYTES})"
+        )
+        x, d = (vector[:512].astype("<i2").tobytes() for vector in standard_vectors())
+        # Loads the image's address into r4, byte by byte, for the `blx r4` that follows.
+        load = "\n ".join(
+            f"lsl(r4,r4,r5)\n add(r4,{byte})" for byte in (address | 1).to_bytes(4, "big")
+        )
+        repl.evaluate(
+            "0", (_CALLER % (x, d)).replace("movw_address", "mov(r4,0)\n mov(r5,8)\n " + load)
+        )
+        content = image("cortex-m0plus", unrolled, address)
+        for at in range(0, len(content), 768):
+            piece = content[at : at + 768]
+            repl.evaluate(
+                "0",
+                f"code[{at}:{at + len(piece)}]=binascii.a2b_base64({base64.b64encode(piece)!r})",
+            )
+
+    def cycles(self, name: str, taps: int, block: int) -> int:
+        if name not in KINDS:
+            return int(self._repl.evaluate(f"cycles(float_lms({taps}),4,4)"))
+        count = 4 if "RLS" in name else max(block, 64)
+        return int(
+            self._repl.evaluate(
+                f"cycles(call,{min(block, count)},{count})", f"call(0,{KINDS[name]},0,{taps})"
+            )
+        )

@@ -1,0 +1,188 @@
+"""Builds MicroPython 1.25 from Debian 13's sources, into adaptfir's cache.
+
+pico.uf2          for the pico-sim target
+mps2-an385.elf    for the qemu target
+micropython-bare  a unix port with no native emitter, floats or big integers, for the tests
+
+It needs Debian 12 or later, with: build-essential cmake debian-archive-keyring dpkg-dev
+gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib pkg-config
+"""
+
+import getpass
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+if __name__ == "__main__" and sys.prefix == sys.base_prefix:
+    sys.exit(
+        subprocess.call([sys.executable, Path(__file__).with_name("dev.py"), "python", __file__])
+    )
+
+from filelock import FileLock
+
+from adaptfir_host.cache import cache_dir
+from adaptfir_host.files import replacing
+
+_MAKE = ["make", "-s", f"-j{os.cpu_count()}"]
+_NO_SUBMODULES = [
+    "MICROPY_PY_BTREE=0",
+    "MICROPY_PY_FFI=0",
+    "MICROPY_PY_SSL=0",
+    "MICROPY_SSL_MBEDTLS=0",
+]
+
+# The unix port got the boards' REPL in 1.27.
+_BOARD_REPL = """#include "shared/runtime/pyexec.h"
+static int do_repl(void) {
+    mp_hal_stdio_mode_raw();
+    while (!(pyexec_mode_kind == PYEXEC_MODE_RAW_REPL ? pyexec_raw_repl()
+                                                      : pyexec_friendly_repl())) {
+    }
+    return 0;
+}
+__attribute__((unused)) static int do_line_repl(void) {"""
+
+
+def _run(*command: str | Path, folder: Path) -> str:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{(done.stdout + done.stderr)[-3000:]}")
+    return done.stdout
+
+
+def _edit(path: Path, pattern: str, replacement: str) -> None:
+    path.write_text(re.sub(pattern, replacement, path.read_text()))
+
+
+def _download(work: Path) -> None:
+    """From the mirror that this system uses, with an apt configuration of our own."""
+    mirrors = _run(
+        "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", folder=work
+    )
+    mirror = next((uri for uri in mirrors.split() if uri.endswith("/debian/")), None)
+    if mirror is None:
+        sys.exit(
+            "apt has no Debian mirror here; download a Pico image from micropython.org instead"
+        )
+    (work / "lists" / "partial").mkdir(parents=True)
+    key = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+    (work / "trixie.list").write_text(
+        "".join(f"{kind} {key} {mirror} trixie main\n" for kind in ("deb", "deb-src"))
+    )
+    settings = {
+        "Dir::Etc::SourceList": work / "trixie.list",
+        "Dir::Etc::SourceParts": "-",
+        "Dir::State::Lists": work / "lists",
+        "Dir::Cache": work,
+        "APT::Sandbox::User": getpass.getuser(),
+    }
+    apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
+    _run(*apt, "update", folder=work)
+    _run(*apt, "source", "micropython", folder=work)
+    _run(*apt, "download", "pico-sdk-source/trixie", "tinyusb-source/trixie", folder=work)
+    for package in work.glob("*.deb"):
+        _run("dpkg-deb", "-x", package, "submodules", folder=work)
+
+
+def _patch(tree: Path) -> None:
+    for name in ("pico-sdk", "tinyusb"):  # Debian packages the submodules apart
+        shutil.rmtree(tree / "lib" / name, ignore_errors=True)
+        (tree.parent / "submodules/usr/src" / name).rename(tree / "lib" / name)
+    (tree / "lib/micropython-lib").mkdir(exist_ok=True)
+    (tree / "lib/micropython-lib/README.md").touch()
+    # Debian has no mbedtls that the Pico port accepts, and nothing here needs TLS.
+    _edit(tree / "ports/rp2/CMakeLists.txt", r"MICROPY_SSL_MBEDTLS ON", "MICROPY_SSL_MBEDTLS OFF")
+    _edit(tree / "ports/rp2/CMakeLists.txt", r".*(mbedtls_port\.c|micropy_lib_mbedtls).*\n", "")
+    _edit(
+        tree / "ports/rp2/mpconfigport.h",
+        r"(_(SSL_MBEDTLS|HASHLIB_SHA1|CRYPTOLIB|PY_SSL) +)\(1\)",
+        r"\1(0)",
+    )
+    _edit(
+        tree / "ports/qemu/mpconfigport.h", r"(STDIO_BUFFER +)\(0\)", r"\1(1)"
+    )  # for binary frames
+    _edit(tree / "ports/unix/main.c", r"static int do_repl\(void\) \{", _BOARD_REPL)
+    _edit(tree / "shared/runtime/pyexec.c", r'#include "py/gc.h"', r'\g<0>\n#include "extmod/modplatform.h"')
+    _edit(tree / "ports/unix/Makefile", r"\truntime/gchelper_generic.c", r"\truntime/pyexec.c \g<0>"
+    )
+
+
+def source_tree() -> Path:
+    work = cache_dir("micropython-source")
+    with FileLock(work.with_suffix(".lock")):
+        if not (work / "ready").exists():
+            shutil.rmtree(work)
+            work.mkdir()
+            _download(work)
+            tree = next(work.glob("micropython-*/")).rename(work / "tree")
+            _patch(tree)
+            _run(*_MAKE, folder=tree / "mpy-cross")
+            (work / "ready").touch()
+    return work / "tree"
+
+
+def pico() -> Path:
+    port = source_tree() / "ports/rp2"
+    manifest = port / "manifest_without_library.py"
+    manifest.write_text('freeze("$(PORT_DIR)/modules")\n')
+    options = [
+        "-DMICROPY_BOARD=RPI_PICO",
+        "-DPICO_NO_PICOTOOL=1",
+        f"-DMICROPY_FROZEN_MANIFEST={manifest}",
+    ]
+    _run("cmake", "-S", ".", "-B", "build", *options, folder=port)
+    _run(*_MAKE, folder=port / "build")
+    convert = [
+        sys.executable,
+        "../../tools/uf2conv.py",
+        "-c",
+        "-b",
+        "0x10000000",
+        "-f",
+        "0xe48bff56",
+    ]
+    _run(*convert, "-o", "build/pico.uf2", "build/firmware.bin", folder=port)
+    return port / "build/pico.uf2"
+
+
+def qemu(manifest: Path | None = None) -> Path:
+    """With a manifest, the image has that code frozen into it."""
+    port, build = source_tree() / "ports/qemu", "build-frozen" if manifest else "build"
+    if manifest:
+        shutil.rmtree(port / build / "frozen_mpy", ignore_errors=True)
+    _run(
+        *_MAKE,
+        "BOARD=MPS2_AN385",
+        f"BUILD={build}",
+        f"FROZEN_MANIFEST={manifest or ''}",
+        folder=port,
+    )
+    return port / build / "firmware.elf"
+
+
+def bare_unix() -> Path:
+    port = source_tree() / "ports/unix"
+    absent = ("EMIT_X64", "EMIT_ARM", "EMIT_THUMB", "FLOAT_IMPL", "LONGINT_IMPL")
+    flags = " ".join(["-Wno-error", *(f"-DMICROPY_{feature}=0" for feature in absent)])
+    _run(*_MAKE, *_NO_SUBMODULES, "FROZEN_MANIFEST=", f"CFLAGS_EXTRA={flags}", folder=port)
+    return port / "build-standard/micropython"
+
+
+def main() -> None:
+    for name, build in (
+        ("pico.uf2", pico),
+        ("mps2-an385.elf", qemu),
+        ("micropython-bare", bare_unix),
+    ):
+        path = cache_dir("images") / name
+        if not path.exists():
+            print(f"Building {path}", flush=True)
+            with replacing(path) as scratch:
+                shutil.copy(build(), scratch)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""Measures the papers' claims on a device. The figures and the tests both use these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptfir_host import Device, FilterSpec, papers
+from adaptfir_host.papers import Curves, Ensemble, douglas, persson, run_ensemble
+from adaptfir_host.reference import rls
+from adaptfir_host.vectors import Floats, decibels
+
+FLIP_AT, CHANGE_AT = 1000, 500
+DRIFTS = (1e-3, 3e-3, 1e-2, 3e-2)
+COUNTER = {"step": 2**-9, "step_min": 2**-20, "step_max": 2**-6, "rho": 2**-20}
+
+
+def steady(curve: Floats) -> float:
+    return float(curve[-len(curve) // 4 :].mean())
+
+
+def samples_to_reach(curve: Floats, stops: Floats, after: int, level: float) -> float:
+    reached = stops[(stops > after) & (curve <= level)]
+    return float(reached[0] - after) if len(reached) else np.inf
+
+
+def tracking(device: Device, runs: int, every: int = 4000) -> Ensemble:
+    return run_ensemble(device, papers.SIGN_ERROR_TRACKING, douglas(drift=0.01), runs, 4000, every)
+
+
+def sign_flip(device: Device, runs: int, every: int) -> dict[str, Ensemble]:
+    source = douglas(0.95, flip_at=FLIP_AT)
+    return {
+        s.name: run_ensemble(device, s, source, runs, 2000, every)
+        for s in (papers.LMS_FLIP, papers.NLMS_FLIP)
+    }
+
+
+def flip_recovery(ensemble: Ensemble, curves: Curves) -> float:
+    """Samples until the weight error is 20 dB under the 13.6 that the flip causes."""
+    return samples_to_reach(curves.weight_error, ensemble.stops, FLIP_AT, 0.136)
+
+
+def dropouts(device: Device, runs: int, every: int) -> dict[str, Ensemble]:
+    specs = papers.LMS_DROPOUTS, papers.SIGN_ERROR_DROPOUTS
+    return {
+        s.name: run_ensemble(device, s, douglas(0.9, dropouts=0.01), runs, 4000, every)
+        for s in specs
+    }
+
+
+def counter_and_best_step(device: Device, drift: float, runs: int) -> tuple[float, float]:
+    """Sign-sign's excess MSE in dB. A shift of 3 scales d, so that the drifting weights fit."""
+
+    def excess_db(settings: dict[str, float]) -> float:
+        spec = FilterSpec("sign-sign", 9, {**settings, "shift": 3})
+        ensemble = run_ensemble(device, spec, douglas(drift=drift), runs, 20_000, 20_000, 1 / 128)
+        return float(decibels(ensemble.device.excess[10_000:].mean()))
+
+    fixed = [excess_db({"step": drift / 8 * 2 ** (k / 2), "rho": 0}) for k in range(-3, 4)]
+    assert 0 < np.argmin(fixed) < len(fixed) - 1, "the best step lies outside the search"
+    return excess_db(COUNTER), min(fixed)
+
+
+@dataclass
+class AgainstRls:
+    amfa: Ensemble
+    rls_error: Floats
+    rls_weight_error: Floats  # after every sample
+
+    def peak_margin_db(self) -> float:
+        return float(decibels(self.rls_weight_error.max() / self.amfa.device.weight_error.max()))
+
+    def steady_excess_db(self) -> float:
+        return float(
+            decibels(steady(self.amfa.device.weight_error) / steady(self.rls_weight_error))
+        )
+
+    def recoveries(self) -> tuple[float, float]:
+        """Samples that AMFA and RLS need to get within 3 dB of RLS's steady level."""
+        level = 2 * steady(self.rls_weight_error[:CHANGE_AT])
+        every = np.arange(1, len(self.rls_weight_error) + 1)
+        return (
+            samples_to_reach(self.amfa.device.weight_error, self.amfa.stops, CHANGE_AT, level),
+            samples_to_reach(self.rls_weight_error, every, CHANGE_AT, level),
+        )
+
+
+def against_rls(
+    device: Device,
+    taps: int,
+    schedule: str,
+    runs: int,
+    every: int,
+    change: bool = False,
+    reset: bool = False,
+) -> AgainstRls:
+    spec = FilterSpec("amfa", taps, {"schedule": schedule, "auto_reset": reset})
+    ensemble = run_ensemble(
+        device, spec, persson(taps, CHANGE_AT), runs, CHANGE_AT + 400 * change, every
+    )
+    x, d, _, paths = map(np.array, zip(*ensemble.runs, strict=True))
+    errors, weights = rls(x, d, taps, forgetting=0.99, delta=1e-4)
+    return AgainstRls(
+        ensemble, np.mean(errors**2, axis=0), np.sum((weights - paths) ** 2, axis=2).mean(axis=0)
+    )
+
+
+def false_resets(device: Device, runs: int) -> int:
+    """In runs of 10,000 steady samples."""
+    return run_ensemble(
+        device, FilterSpec("amfa", 8, {"auto_reset": True}), persson(8), runs, 10_000, 10_000
+    ).resets
