@@ -105,8 +105,13 @@ def _patch(tree: Path) -> None:
         tree / "ports/qemu/mpconfigport.h", r"(STDIO_BUFFER +)\(0\)", r"\1(1)"
     )  # for binary frames
     _edit(tree / "ports/unix/main.c", r"static int do_repl\(void\) \{", _BOARD_REPL)
-    _edit(tree / "shared/runtime/pyexec.c", r'#include "py/gc.h"', r'\g<0>\n#include "extmod/modplatform.h"')
-    _edit(tree / "ports/unix/Makefile", r"\truntime/gchelper_generic.c", r"\truntime/pyexec.c \g<0>"
+    _edit(
+        tree / "shared/runtime/pyexec.c",
+        r'#include "py/gc.h"',
+        r'\g<0>\n#include "extmod/modplatform.h"',
+    )
+    _edit(
+        tree / "ports/unix/Makefile", r"\truntime/gchelper_generic.c", r"\truntime/pyexec.c \g<0>"
     )
 
 

@@ -57,9 +57,7 @@ def configure(
     else:
         if betas != (None, None, None):
             raise ValueError("only normalised filters have a beta")
-        step, low, high = _limits(
-            "step", "_q24", steps, step, 0, (2 << 20 if counts else 0x3FFFFFFF)
-        )
+        step, low, high = _limits("step", "_q24", steps, step, 0, 1 << (21 if counts else 29))
 
     if rho is None:
         rho = 0

@@ -124,8 +124,8 @@ def _guard(
     """The output may spend 9/8 of d's energy. An error that would overspend gives way to d."""
     for i in range(count):  # unroll 1
         error = int(signed16(errors[i]))
-        e[start + i] = error
         wanted = int(signed16(d[i]))
+        e[start + i] = error
         earned = wanted * wanted
         left = ((earned + (earned >> 3) - error * error) >> s[CREDIT_BITS]) + s[CREDIT]
         if left >> 29:

@@ -7,7 +7,7 @@ import micropython
 from micropython import const
 
 from ..buffers import item_count
-from .fixed import clamp, saturate
+from .fixed import saturate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,10 @@ def adc(counts: object, samples: object, gain: int, zero: int) -> int:
     source = ptr16(counts)
     to = ptr16(samples)
     for i in range(count):  # unroll 1
-        to[i] = int(_amplify(int(clamp(source[i] - zero, -32768, 32767)), 0, gain))
+        value = source[i] - zero
+        if gain > 256:  # it would saturate anyway, and the product would not fit
+            value = int(saturate(value))
+        to[i] = int(_amplify(value, 0, gain))
     return 0
 
 

@@ -74,7 +74,7 @@ def compare(
     device.call("method", "reset")
     start = Snapshot.take(device, spec)
     if places is None:
-        affordable = 600_000 if device.platform.is_unix else 12_000
+        affordable = 600_000 if device.name == "unix" else 12_000
         places = min(max(affordable // (12 * sum(map(len, start.arrays))), 1), 32)
     probed = _lock_step_samples(len(ds), places)
     traced = set(np.linspace(0, len(ds), trace_points + 1).astype(int)[1:].tolist())

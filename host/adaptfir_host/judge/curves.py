@@ -49,25 +49,25 @@ def faults(
         spans = []
     if count >= _LEAST_WINDOW:
         spans.append((slice(count // 2, count), SECOND_HALF_DB))
-    floors = np.array([_format_noise(start, x[span], d[span]) for span, _ in spans])
-    limits = np.array([limit for _, limit in spans])
+    noise = np.array([_format_noise(start, x[span], d[span]) for span, _ in spans])
+    factors = np.array([10 ** (limit / 10) for _, limit in spans])
 
-    def levels(e: Floats) -> Floats:
-        powers = [variance(e[span]) + e[span].mean(dtype=np.float64) ** 2 for span, _ in spans]
-        curve: Floats = decibels(np.array(powers) + floors)
-        return curve
+    def powers(e: Floats) -> Floats:
+        return np.array([variance(e[s]) + e[s].mean(dtype=np.float64) ** 2 for s, _ in spans])
 
-    found = levels(device)
-    low = high = expected = levels(reference)
-    nudge = 0.5 + 0.05 * 10 ** (expected.min(initial=100) / 20)  # 31 dB under the error
+    found = powers(device)
+    low = high = expected = powers(reference)
+    nudge = 0.5 + 0.05 * np.sqrt(expected.min(initial=1e10))  # 31 dB under the error
     for seed in range(_NEIGHBOURS + 1):
-        outside = (found < low - limits) | (found > high + limits)
+        outside = (found > (high + noise) * factors) | ((found + noise) * factors < low)
         if not outside.any():
             return
         if seed < _NEIGHBOURS:  # signs and levels are chaotic: correct runs spread, so see how far
-            neighbour = levels(free_run(start.reference(), x, d, nudge, seed))
+            neighbour = powers(free_run(start.reference(), x, d, nudge, seed))
             low, high = np.minimum(low, neighbour), np.maximum(high, neighbour)
-    for (span, limit), apart, bad in zip(spans, found - expected, outside, strict=True):
+    for (span, limit), apart, bad in zip(
+        spans, decibels(found) - decibels(expected), outside, strict=True
+    ):
         if bad:
             yield (
                 f"samples {span.start} to {span.stop}: the error is {apart:+.1f} dB from the"

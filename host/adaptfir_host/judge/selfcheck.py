@@ -27,7 +27,7 @@ class Result:
     seconds: float = 0.0
 
 
-def _vectors(spec: FilterSpec, count: int) -> tuple[Samples, Samples]:
+def vectors(spec: FilterSpec, count: int) -> tuple[Samples, Samples]:
     """Quiet, then loud, then a few samples at full scale: each takes another way through a kernel."""
     x, d = identification(1, count, spec.taps, dbfs=-14, pole=0.5)
     if spec.name == "hum":
@@ -44,7 +44,7 @@ def _vectors(spec: FilterSpec, count: int) -> tuple[Samples, Samples]:
 
 def same_bits(device: Device, spec: FilterSpec, count: int) -> list[str]:
     """Against the plain build on this computer."""
-    x, d = _vectors(spec, count)
+    x, d = vectors(spec, count)
     difference = first_difference(run_hosted(spec, x, d), device.run(spec, x, d))
     return [f"{spec.code()}: {difference}"] if difference else []
 
@@ -60,8 +60,8 @@ def self_test(device: Device) -> list[str]:
 
 
 def _filter(spec: FilterSpec, count: int, device: Device) -> Result:
-    x, d = _vectors(spec, count)
-    verdict = compare(device, spec, x, d, places=None if device.platform.is_unix else 2)
+    x, d = vectors(spec, count)
+    verdict = compare(device, spec, x, d, places=None if device.name == "unix" else 2)
     if difference := first_difference(run_hosted(spec, x, d), verdict.e):
         verdict.faults["same bits"].append(difference)
     faults = [f"{check}: {fault}" for check, found in verdict.faults.items() for fault in found[:3]]
@@ -84,7 +84,7 @@ def _scenario(
     return Result(f"{name}, {spec.name}", faults, sha256(ensemble.errors.astype(np.int16).ravel()))
 
 
-def _cases() -> list[Callable[[Device], Result]]:
+def _filter_cases() -> list[tuple[FilterSpec, int]]:
     specs = [FilterSpec(name, 9) for name in GRADIENT_FILTERS]
     specs += [
         FilterSpec(name, 3, {"adaptive": True, "leak": 12, "shift": 1}) for name in GRADIENT_FILTERS
@@ -102,6 +102,11 @@ def _cases() -> list[Callable[[Device], Result]]:
         FilterSpec("amfa", 4, {}, True, -1),
         FilterSpec.hum(50, 250),
     ]
+    full = FilterSpec("amfa", 3, {"schedule": "full", "bits": 3})
+    return [*((spec, 320) for spec in specs), (full, 64)]
+
+
+def _cases() -> list[Callable[[Device], Result]]:
     flip, dropouts = papers.douglas(0.95, flip_at=120), papers.douglas(0.9, dropouts=0.01)
     scenarios = [
         ("Douglas figure 1", papers.SIGN_ERROR_TRACKING, papers.douglas(drift=0.01), 240),
@@ -114,12 +119,12 @@ def _cases() -> list[Callable[[Device], Result]]:
         ("AMFA figure 5", FilterSpec("amfa", 8, {"auto_reset": True}), papers.persson(8, 100), 160),
     ]
     return [
-        *(partial(_filter, spec, 320) for spec in specs),
-        partial(_filter, FilterSpec("amfa", 3, {"schedule": "full", "bits": 3}), 64),
+        *(partial(_filter, *case) for case in FILTER_CASES),
         *(partial(_scenario, *scenario) for scenario in scenarios),
     ]
 
 
+FILTER_CASES = _filter_cases()
 CASES = _cases()
 
 

@@ -87,7 +87,9 @@ def _columns(file: _File, wanted: dict[str, str | None]) -> list[int]:
     return [chosen[role] for role in wanted]
 
 
-def _channels(path: Path, wanted: dict[str, str | None], notes: list[str]) -> tuple[list[Channel], float | None]:
+def _channels(
+    path: Path, wanted: dict[str, str | None], notes: list[str]
+) -> tuple[list[Channel], float | None]:
     file = _open(path, one_signal=len(wanted) == 1)
     columns: list[Floats] = file.read(_columns(file, wanted))
     notes += file.notes

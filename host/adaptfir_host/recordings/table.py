@@ -30,11 +30,15 @@ class TableFile:
         self.notes: list[str] = []
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path} is over 1 GB; cut it into parts, or save it as WAV")
-        self._text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
+        self._text = (
+            UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
+        )
         if self._text[:4096].count("\0") > 4 or not self._text or self._text.isspace():
             raise InputError(f"{path} is empty, or is neither a table of text nor a sound file")
         with self._naming_the_file():
-            self._layout = find_layout(list(itertools.islice(self._lines(), _SAMPLE_LINES)), one_signal)
+            self._layout = find_layout(
+                list(itertools.islice(self._lines(), _SAMPLE_LINES)), one_signal
+            )
             self._sample = [cells for _, cells in itertools.islice(self._rows(), _SAMPLE_LINES)]
         self.names = self._layout.names
         self.signals = list(self._layout.numeric)
@@ -45,8 +49,12 @@ class TableFile:
         with self._naming_the_file():
             if len(self.names) == 1:
                 self._note_gaps()
-            marks = [decimal_mark(self._telling_cells(c), self._layout.separator == ";") for c in columns]
-            readers = [(c, reader(mark), array("d")) for c, mark in zip(columns, marks, strict=True)]
+            marks = [
+                decimal_mark(self._telling_cells(c), self._layout.separator == ";") for c in columns
+            ]
+            readers = [
+                (c, reader(mark), array("d")) for c, mark in zip(columns, marks, strict=True)
+            ]
             for number, cells in self._rows():
                 if len(cells) != len(self.names):
                     self._check_width(number, cells)
@@ -93,7 +101,9 @@ class TableFile:
         steps = np.diff(numbers)
         if len(steps) and steps.max() > steps.min():  # double spacing throughout is no gap
             row = numbers[np.argmax(steps > steps.min())] + 1
-            self.notes.append(f"Row {row} of {self.path} holds no value, and was skipped, as are all blank and comment lines.")
+            self.notes.append(
+                f"Row {row} of {self.path} holds no value, and was skipped, as are all blank and comment lines."
+            )
 
     def _counts_up(self, column: int) -> bool:
         """Whether a column is time or a row number, rather than a signal."""
@@ -119,7 +129,9 @@ class TableFile:
         """An extra number shifts the cells after it; between spaces, so does a missing one."""
         short = self._layout.separator == " " and len(cells) <= self._layout.numeric[-1]
         if short or any(map(is_number, cells[len(self.names) :])):
-            raise InputError(f"row {number} has {len(cells)} cells where the others have {len(self.names)}")
+            raise InputError(
+                f"row {number} has {len(cells)} cells where the others have {len(self.names)}"
+            )
 
     def _bad_cell(self, number: int, column: int, cells: list[str]) -> InputError:
         cell = cells[column].strip() if column < len(cells) else ""

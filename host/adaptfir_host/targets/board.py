@@ -13,7 +13,10 @@ from ..repl import Repl, close_port, open_port
 
 def find() -> str:
     """The one USB serial port. Nothing is sent to any port to find out what it is."""
-    ports = sorted(port for port in list_ports.comports() if port.vid is not None)
+    ports = sorted(
+        (port for port in list_ports.comports() if port.vid is not None),
+        key=lambda port: port.device,
+    )
     if not ports:
         raise LinkError("no board found on USB; plug one in, or name its port with --target")
     if len(ports) > 1:

@@ -1,0 +1,78 @@
+import subprocess
+
+import pytest
+from hypothesis import HealthCheck, settings
+from relay import Relay
+from support import DATA, require
+
+from adaptfir_host import open_target
+from adaptfir_host.build.package import unpacked
+from adaptfir_host.targets import pico, qemu, unix
+
+pytest_plugins = ["pytester"]
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip(
+            f"the public recordings are not in {DATA}; ADAPTFIR_TEST_DATA names their folder"
+        )
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def pico_image():
+    return require(pico.image)
+
+
+@pytest.fixture(scope="session")
+def qemu_image():
+    return require(qemu.program_and_image)
+
+
+@pytest.fixture(scope="session")
+def unix_platform():
+    require(unix.interpreter)
+    with open_target("unix") as device:
+        return device.platform
+
+
+@pytest.fixture
+def micropython(unix_platform, tmp_path):
+    """Runs a script on the unix port, in a scratch folder, and returns what it printed."""
+
+    def run(script, build=None):
+        if build and build not in unix_platform.builds():
+            pytest.skip(f"this unix port has no {build} build")
+        (tmp_path / "script.py").write_text(script)
+        folder = unpacked(unix_platform.choose(build), unix_platform)
+        command = [unix.interpreter(), "-X", "heapsize=16M", "script.py"]
+        done = subprocess.run(
+            command,
+            cwd=tmp_path,
+            env={"MICROPYPATH": f"{folder}:{tmp_path}"},
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    return run
+
+
+@pytest.fixture
+def relay(unix_platform, tmp_path):
+    """A board that has the firmware, behind a cable."""
+    (tmp_path / "board").mkdir()
+    with Relay(tmp_path / "board") as cable:
+        with open_target(cable.port):
+            pass
+        cable.most_unread = cable.bytes_to_device = 0
+        yield cable

@@ -1,0 +1,231 @@
+"""The firmware's public names, on MicroPython itself."""
+
+import ast
+import shutil
+
+import pytest
+from support import ROOT
+
+BUILDS = ["viper", "source", "plain"]
+PRELUDE = """
+import gc, micropython
+from array import array
+import adaptfir
+from adaptfir import AMFA, NLMS, Canceller, HumCanceller, SignSign
+
+def noise(count, seed):
+    values = array("h", range(count))
+    for i in range(count):
+        seed = (seed * 75 + 74) % 65537
+        values[i] = (seed & 16383) - 8192
+    return values
+
+def everything():
+    names = "LMS SignError SignData SignSign NLMS SignErrorNLMS SignDataNLMS".split()
+    made = [getattr(adaptfir, n)(11, adaptive=a, leak=15 * a) for n in names for a in (False, True)]
+    made += [AMFA(5, auto_reset=True), AMFA(2, schedule=adaptfir.FULL, levels=adaptfir.TERNARY)]
+    return made + [Canceller(NLMS(9), delay=3), Canceller(AMFA(3), delay=-2), HumCanceller(50, 1000)]
+
+def inputs(f, *both):
+    return both[1:] if isinstance(f, HumCanceller) else both
+
+def raised(function, *arguments, **keywords):
+    try:
+        function(*arguments, **keywords)
+    except Exception as error:
+        return type(error).__name__ + ": " + str(error)
+    return "nothing"
+
+x = noise(1000, 1)
+d = array("h", [v // 2 + n // 64 for v, n in zip(x, noise(1000, 5))])
+"""
+
+ALLOCATION = """
+e, counts, frames = array("h", d), array("H", range(1000)), bytearray(8000)
+from adaptfir import from_adc, from_i2s, to_i2s
+for f in everything():
+    hum = isinstance(f, HumCanceller)
+    micropython.heap_lock()
+    f.process(d, e) if hum else f.process(x, d, e)
+    f.step(-32768) if hum else f.step(32767, -32768)
+    micropython.heap_unlock()
+micropython.heap_lock()
+from_adc(counts, e, gain_q8=300)
+from_i2s(frames, d, e, bits=32)
+to_i2s(frames, d, e, bits=32)
+micropython.heap_unlock()
+print("nothing allocated")
+"""
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_nothing_allocates(micropython, build):
+    assert micropython(PRELUDE + ALLOCATION, build) == "nothing allocated"
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_blocks_steps_reset_and_reading_weights_change_no_bit(micropython, build):
+    script = """
+x[500] = 32767
+for f in everything():
+    whole = array("h", d)
+    f.process(*inputs(f, x, d) + (whole,))
+    for block in (1, 7, 64):
+        f.reset()
+        e = array("h", d)
+        for at in range(0, 1000, block):
+            xs, es = memoryview(x)[at : at + block], memoryview(e)[at : at + block]
+            f.process(*inputs(f, xs, es) + (es,))
+            f.weights
+        assert e == whole, (f, block)
+    f.reset()
+    print([f.step(*inputs(f, a, b)) for a, b in zip(x, d)] == list(whole) != list(d))
+"""
+    assert micropython(PRELUDE + script, build).split() == ["True"] * 19
+
+
+BAD_BUFFERS = """
+good = array("h", [1, 2, 3, 4])
+bad = [array(code, [1, 2, 3, 4]) for code in "HiIbB"] + [array("h", [1]), bytes(8), bytes(4), bytearray(8), [1, 2, 3, 4], None, "abcd"]
+for f in (SignSign(4), AMFA(4), Canceller(NLMS(4))):
+    for buffer in bad:
+        for arguments in ((buffer, good, good), (good, buffer, good), (good, good, buffer)):
+            assert raised(f.process, *arguments).startswith("ValueError: buffers"), buffer
+    assert raised(f.step, 32768, 0) == raised(f.step, 0, -32769) != "nothing"
+    assert raised(f.step, 1).startswith("TypeError") and raised(f.step, "a", 1).startswith("TypeError")
+    assert not any(f.weights) and list(good) == list(bad[0]) == [1, 2, 3, 4]
+assert raised(HumCanceller(50, 1000).process, bad[0], good).startswith("ValueError")
+assert raised(adaptfir.from_adc, good, good).startswith("ValueError")
+assert raised(adaptfir.from_i2s, bytearray(7), good).startswith("ValueError")
+assert raised(adaptfir.from_i2s, bytearray(12), good, bits=24).startswith("ValueError")
+assert raised(adaptfir.to_i2s, bytes(8), good).startswith("TypeError")
+print("all refused")
+"""
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_bad_buffers_and_samples_are_refused(micropython, build):
+    assert micropython(PRELUDE + BAD_BUFFERS, build) == "all refused"
+
+
+@pytest.mark.parametrize(
+    ("target", "build"), [("pico-sim", "native"), ("qemu", "viper"), ("qemu", "source")]
+)
+def test_boards_refuse_and_allocate_alike(pico_image, qemu_image, target, build):
+    from adaptfir_host import open_target
+
+    short = (
+        (PRELUDE + ALLOCATION + BAD_BUFFERS)
+        .replace("1000, ", "100, ")
+        .replace("range(1000)", "range(100)")
+        .replace("8000", "800")
+    )
+    short = short.replace("return made + [", "return made[6:10] + made[-2:] + [")
+    with open_target(target, build) as device, device.prompt() as repl:
+        assert repl.evaluate("len(x)", short) == 100
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        ("SignSign, 0", "ValueError: taps must be an integer from 1 to 1024, not 0"),
+        ("NLMS, -3", "not -3"),
+        ("AMFA, 65", "from 1 to 64"),
+        ("AMFA, 8, bits=13", "bits must be"),
+        ("AMFA, 64, memory=6", "memory must be"),
+        ("AMFA, 8, levels=[5, 5]", "different levels"),
+        ("NLMS, 8, step_q24=0.5", "step_q24 must be an integer"),
+        ("NLMS, 8, step_max_q24=5", "adapts beta"),
+        ("SignSign, 8, beta_q20=5", "only normalised"),
+        ("SignSign, 8, step_q24=9, step_max_q24=5", "step_q24 must be"),
+        ("Canceller, NLMS", "TypeError: Canceller takes a filter"),
+        ("HumCanceller, 50, 90", "rate_hz must be"),
+        ("HumCanceller, 50, 250, harmonics=(1, 3)", "a harmonic must be"),
+        ("setattr, NLMS(2), 'weights', [1]", "1 weights for 2 taps"),
+    ],
+)
+def test_bad_settings_are_named(micropython, call, words):
+    assert words in micropython(PRELUDE + f"print(raised({call}))")
+
+
+def test_weights_freezing_and_leakage(micropython):
+    script = """
+e = array("h", d)
+for f in (NLMS(3), SignSign(3), AMFA(3), Canceller(NLMS(3))):
+    f.step(9000, 9000)
+    f.weights = [4096, -2048, 64]
+    f.frozen = True
+    f.process(x, d, e)
+    assert f.frozen and list(f.weights) == [4096, -2048, 64]
+    assert isinstance(f, Canceller) or abs(e[-1] - (d[-1] - x[-1] / 2 + x[-2] / 4 - x[-3] / 128)) <= 0.52
+    f.frozen = False
+    f.process(x, d, e)
+    assert f.weights[1] > -2000
+f = NLMS(1, leak=8)
+f.weights = [8192]
+for _ in range(256):
+    f.step(0, 0)
+print(f.weights[0])
+"""
+    assert int(micropython(PRELUDE + script)) == round(8192 * (1 - 2**-8) ** 256)
+
+
+def test_one_filter_loads_only_what_it_needs(micropython):
+    loaded = micropython(
+        "import sys\nfrom adaptfir import SignSign\nSignSign(4)\nprint(*sys.modules)"
+    )
+    assert "sign_sign" in loaded
+    assert not any(name in loaded for name in ("amfa", "nlms", "canceller", "agent", "storage"))
+
+
+def test_a_loaded_state_carries_on_bit_for_bit(micropython):
+    script = """
+for saved, loaded in zip(everything(), everything()):
+    first, second = array("h", d), array("h", d)
+    saved.process(*inputs(saved, x, d) + (first,))
+    saved.save("state")
+    loaded.load("state")
+    saved.process(*inputs(saved, x, d) + (first,))
+    loaded.process(*inputs(saved, x, d) + (second,))
+    print(first == second)
+"""
+    assert micropython(PRELUDE + script).split() == ["True"] * 19
+
+
+def test_damaged_and_mismatched_states_are_refused(micropython):
+    script = """
+import os
+f = NLMS(4)
+f.process(x, d, array("h", d))
+f.save("state")
+good = open("state", "rb").read()
+fresh = NLMS(4)
+spoilt = [good[:n] for n in range(0, len(good), 7)] + [good + b"!"]
+spoilt += [good[:n] + bytes([good[n] ^ 1]) + good[n + 1 :] for n in range(len(good))]
+for content in spoilt:
+    with open("bad", "wb") as file:
+        file.write(content)
+    assert raised(fresh.load, "bad").startswith("ValueError") and not any(fresh.weights)
+for other in (NLMS(5), SignSign(4), AMFA(4), NLMS(4, shift=1), Canceller(NLMS(4)), HumCanceller(50, 1000)):
+    assert "another kind" in raised(other.load, "state")
+AMFA(2, levels=[0, 1, 9]).save("levels")
+assert "another kind" in raised(AMFA(2, levels=[0, 1, 8]).load, "levels")
+os.mkdir("state.partial")
+print(raised(fresh.save, "state")[:7], open("state", "rb").read() == good)
+"""
+    assert micropython(PRELUDE + script) == "OSError True"
+
+
+def test_states_of_version_1_still_load(micropython, tmp_path):
+    """The files in tests/stored were written by release 1.0.0, and must never be rewritten."""
+    shutil.copytree(ROOT / "tests" / "stored", tmp_path, dirs_exist_ok=True)
+    script = """
+outputs = {}
+for name, f in (("canceller", Canceller(NLMS(4), delay=2)), ("amfa", AMFA(3)), ("sign-sign", SignSign(3)), ("hum", HumCanceller(50, 1000))):
+    f.load(name + "-v1.state")
+    outputs[name] = [f.step(*inputs(f, x[i], d[i])) for i in range(40)][-8:]
+print(outputs)
+"""
+    assert ast.literal_eval(micropython(PRELUDE + script)) == ast.literal_eval(
+        (tmp_path / "outputs-v1.txt").read_text()
+    )

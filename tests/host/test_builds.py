@@ -1,0 +1,184 @@
+import ast
+import functools
+import json
+import os
+import shutil
+import subprocess
+from array import array
+from dataclasses import replace
+
+import bare_metal
+import build_images
+import numpy as np
+import pytest
+from make_package_json import PACKAGE_FILE, package_text
+from support import built, cli_json, require
+
+from adaptfir_host import DeviceError, FilterSpec, InputError, open_target
+from adaptfir_host.build import package
+from adaptfir_host.build.platforms import ARCHITECTURES
+from adaptfir_host.build.source import FIRMWARE, SubsetError, module_names, read_module
+from adaptfir_host.hosted import hosted_firmware, run_hosted
+from adaptfir_host.judge import selfcheck
+from adaptfir_host.targets import unix
+from adaptfir_host.targets.pico import PICO
+
+KERNELS = [read_module(name) for name in module_names() if read_module(name).kernels]
+
+
+@functools.cache
+def expected_sha256():
+    return cli_json("check")["sha256"]
+
+
+@pytest.mark.parametrize(
+    ("target", "build"), [("pico-sim", "native"), ("pico-sim", "viper"), ("qemu", "native")]
+)
+def test_emulated_boards_give_the_same_bits(pico_image, qemu_image, unix_platform, target, build):
+    result = cli_json("check", "--target", target, "--build", build)
+    assert (result["device"]["build"], result["sha256"]) == (build, expected_sha256())
+
+
+@pytest.mark.parametrize("version", ["1.28", "1.29"])
+@pytest.mark.parametrize("build", ["viper", "source", "plain"])
+def test_unix_ports_give_the_same_bits(unix_platform, version, build):
+    if build not in unix_platform.builds():
+        pytest.skip(f"this unix port has no {build} build")
+    result = cli_json(
+        "check", "--build", build, ADAPTFIR_MICROPYTHON=require(lambda: unix.install(version))
+    )
+    assert result["device"]["micropython"].startswith(version)
+    assert result["sha256"] == expected_sha256()
+
+
+def test_a_port_without_emitter_floats_or_big_integers():
+    program = built("micropython-bare")
+    for code in ("@micropython.viper\ndef f():pass", "1.5", "print(1<<70)"):
+        assert subprocess.run([program, "-c", code], capture_output=True).returncode
+    result = cli_json("check", ADAPTFIR_MICROPYTHON=str(program))
+    assert (result["device"]["build"], result["sha256"]) == ("plain", expected_sha256())
+
+
+@pytest.mark.parametrize("build", ["source", "plain"])
+def test_other_builds_on_a_32_bit_board(qemu_image, build):
+    with open_target("qemu", build) as device:
+        assert selfcheck.self_test(device) == []
+
+
+@pytest.mark.parametrize("core", bare_metal.CORES)
+def test_each_core_gives_the_same_bits(core):
+    firmware = bare_metal.native_firmware(core)
+    for spec, count in selfcheck.FILTER_CASES:
+        x, d = selfcheck.vectors(spec, count)
+        assert np.array_equal(run_hosted(spec, x, d, firmware), run_hosted(spec, x, d)), spec
+    results = []
+    for side in (firmware, hosted_firmware()):
+        left, right, frames = array("h", bytes(64)), array("h", bytes(64)), bytearray(range(256))
+        side.from_i2s(frames, left, right, bits=32, gain_q8=300)
+        side.from_adc(array("H", range(0, 64000, 2000)), left, gain_q8=200)
+        side.to_i2s(frames, left, right, bits=32)
+        results.append((frames, side.NLMS(2).step(-5, -7)))
+    assert results[0] == results[1]
+
+
+def test_cortex_m4_code_multiplies_and_accumulates(tmp_path):
+    from adaptfir_host.build.native import machine_code
+
+    code, _ = machine_code(package.programs("armv7em", True)["_nlms"], "nlms", "armv7em")
+    halves = np.frombuffer(code[: len(code) // 2 * 2], "<u2")
+    mla_or_smla = (
+        (halves[:-1] & 0xFFE0 == 0xFB00) & (halves[1:] >> 12 != 15) & (halves[1:] & 0xC0 == 0)
+    )
+    assert mla_or_smla.sum() >= 32  # two in each of eight turns of two loops
+
+
+@pytest.mark.parametrize("architecture", ["armv6m", "xtensawin", "rv32imc"])
+def test_every_module_compiles(architecture):
+    for path in FIRMWARE.parent.glob("[ae]*/**/*.py"):
+        assert package.mpy_cross(path.read_text(), path.name, architecture)[:1] == b"M"
+    platform = replace(PICO, mpy=PICO.mpy & 0x3FF | ARCHITECTURES.index(architecture) << 10)
+    assert "_amfa.mpy" in package.build_package("viper", platform)
+
+
+def test_no_kernel_indexes_by_a_variable_in_a_register():
+    """MicroPython 1.26 and 1.27 corrupt such an index. The subset itself bars -x and ~x."""
+    for module in KERNELS:
+        for name, kernel in module.kernels.items():
+            stores = [
+                n
+                for n in ast.walk(kernel.node)
+                if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+            ]
+            stores.sort(key=lambda node: (node.lineno, node.col_offset))
+            registers = list(
+                dict.fromkeys([a.arg for a in kernel.node.args.args] + [n.id for n in stores])
+            )[:3]
+            indexes = {
+                ast.unparse(n.slice) for n in ast.walk(kernel.node) if isinstance(n, ast.Subscript)
+            }
+            assert not indexes & set(registers), f"{module.name}.{name}"
+
+
+@pytest.mark.parametrize(
+    "line", ["value = -value", "value = ~value", "value /= 2", "value = [1]", "value = 0x40000000"]
+)
+def test_the_subset_refuses_with_file_and_line(tmp_path, line):
+    (tmp_path / "bad.py").write_text(f"@micropython.viper\ndef f(value: int):\n    {line}\n")
+    with pytest.raises(SubsetError, match=r"bad\.py:3: "):
+        read_module("bad", tmp_path)
+
+
+def test_repeated_constants_agree():
+    shared = read_module("kernels.fixed").constants | read_module("kernels.boltzmann").constants
+    repeats = [
+        (shared[name[1:]], value)
+        for m in KERNELS
+        for name, value in m.constants.items()
+        if name[0] == "_" and name[1:] in shared
+    ]
+    assert len(repeats) > 10
+    assert all(original == repeat for original, repeat in repeats)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "has_viper", "build"),
+    [
+        *((name, True, "native") for name in ("armv6m", "armv7m", "armv7emsp", "armv7emdp")),
+        ("rv32imc", False, "native"),
+        ("xtensawin", True, "viper"),
+        ("xtensa", True, "plain"),
+        ("none", False, "plain"),
+    ],
+)
+def test_the_fastest_build_is_chosen(architecture, has_viper, build):
+    mpy = PICO.mpy & 0x3FF | ARCHITECTURES.index(architecture) << 10
+    assert replace(PICO, mpy=mpy, has_viper=has_viper).choose(None) == build
+
+
+def test_old_firmware_and_impossible_builds_are_named():
+    with pytest.raises(DeviceError, match=r"1\.22\.2, and adaptfir needs 1\.23"):
+        replace(PICO, version=(1, 22, 2)).choose(None)
+    with pytest.raises(InputError, match="it can run plain"):
+        replace(PICO, mpy=0, has_viper=False).choose("native")
+
+
+def test_package_json_lists_every_file():
+    assert PACKAGE_FILE.read_text() == package_text()
+    assert ["adaptfir/agent.py"] * 2 in json.loads(package_text())["urls"]
+
+
+def test_the_manifest_freezes_a_working_package(qemu_image, monkeypatch, tmp_path):
+    built("micropython-bare")  # and so the source tree that it came from
+    image = shutil.copy(build_images.qemu(FIRMWARE.parent / "manifest.py"), tmp_path)
+    monkeypatch.setitem(os.environ, "ADAPTFIR_QEMU_IMAGE", image)
+    spec = FilterSpec("nlms", 5, canceller=True)
+    x, d = selfcheck.vectors(spec, 100)
+    with open_target("qemu") as device, device.prompt() as repl:
+        frozen = (
+            "import sys\nfor m in list(sys.modules):del sys.modules[m]\nsys.path[:]=['.frozen']\n"
+        )
+        found = repl.evaluate(
+            f"[f.step(*p) for p in zip({x.tolist()},{d.tolist()})]",
+            f"{frozen}{spec.imports()}\nf={spec.code()}",
+        )
+    assert found == run_hosted(spec, x, d).tolist()

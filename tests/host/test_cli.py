@@ -1,0 +1,226 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import soundfile
+from support import ROOT, cli, cli_json, level, save_table
+
+from adaptfir_host import FilterSpec, InputError, RecordedRun
+from adaptfir_host.signals import heartbeat, identification
+from adaptfir_host.vectors import cancelled_db, sha256
+
+pytestmark = pytest.mark.usefixtures("unix_platform")
+
+
+@pytest.fixture
+def table(tmp_path):
+    return save_table(tmp_path / "in.csv", *identification(1, 3000, 8))
+
+
+def test_demo(tmp_path):
+    printed = cli("demo", cwd=tmp_path)
+    assert all(float(gain) > 20 for gain in re.findall(r"([\d.]+) dB less noise; passed", printed))
+    assert printed.count("passed") == 2
+    assert (tmp_path / "adaptfir-demo.png").read_bytes()[1:4] == b"PNG"
+
+
+@pytest.mark.parametrize("lag", [0, 300, -40])
+@pytest.mark.parametrize("bare", [[], ["--bare"]])
+def test_the_output_is_aligned_and_in_the_inputs_units(tmp_path, lag, bare):
+    x, echo = identification(1, 6000, 8, noise_db=-60)
+    wanted = 500 * np.sin(np.arange(6000) / 3)
+    save_table(tmp_path / "in.csv", x * 1e-6 + 3, (np.roll(echo, lag) + wanted) * 1e-3 + 50)
+    result = cli_json("run", "in.csv", "--delay", "auto", "--out", "out.csv", *bare, cwd=tmp_path)
+    header, *cells = (tmp_path / "out.csv").read_text().split()
+    assert (header, len(cells), result["samples"]) == ("e", 6000, 6000)
+    left = np.array(cells, float) - 50 * len(bare) - wanted * 1e-3
+    assert level(left[3000:5900]) < level(wanted * 1e-3) - 8
+    assert ("leads" if lag < 0 else "lags") in result["notes"][0]
+
+
+def test_hum_keeps_the_offset_of_a_wav(tmp_path):
+    wanted = 0.3 * heartbeat(20000, 2000) + 0.2
+    soundfile.write(
+        tmp_path / "in.wav", wanted + 0.1 * np.sin(np.arange(20000) * 2 * np.pi * 59.5 / 2000), 2000
+    )
+    assert cli_json("run", "in.wav", "--hum", 60, "--out", "out.wav", cwd=tmp_path)["hum_db"] > 30
+    cleaned, rate = soundfile.read(tmp_path / "out.wav")
+    assert rate == 2000
+    assert np.abs(cleaned - wanted)[10000:].max() < 0.005
+
+
+def test_run_says_what_the_recording_calls_for(tmp_path):
+    x, d = identification(1, 8000, 200)
+    assert "longer filter" in cli("run", save_table(tmp_path / "long.csv", x, d))
+    loud = x.astype(int)
+    loud[5] = 200_000  # one spike sets x's scale, so the path's gain comes out large
+    assert "--set shift=1" in cli(
+        "run", save_table(tmp_path / "loud.csv", loud, x), "--filter", "nlms"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("absent.csv", "cannot read absent.csv"),
+        (". ", "is not a file"),
+        ("in.csv --x nope", "no such column"),
+        ("in.csv --filter rls", "choose from"),
+        ("in.csv --taps 0", "taps must be from 1 to 64"),
+        ("in.csv --set bits=40", "bits must be an integer from 1 to 12"),
+        ("in.csv --set step=0.1", "amfa has no setting 'step'"),
+        ("in.csv --set 'bits=__import__(1)'", "must be a number"),
+        ("in.csv --filter nlms --set step=nan", "must be a number"),
+        ("in.csv --delay soon", "--delay takes"),
+        ("in.csv --delay 5000", "shorter than the recording"),
+        ("in.csv --hum 50 --d d", "give --rate"),
+        ("in.csv --out ./in.csv", "never overwritten"),
+        ("in.csv --report in.csv", "never overwritten"),
+        ("in.csv --out no/out.csv", "no folder"),
+        ("in.csv --out out.wav", "give --rate"),
+        ("in.csv --build fast", "no build is called"),
+    ],
+)
+def test_bad_input_is_status_2_and_one_line(table, arguments, words):
+    before = table.read_bytes()
+    message = cli("run", *shlex.split(arguments), status=2, cwd=table.parent)
+    assert words in message
+    assert message.count("\n") == 1
+    assert table.read_bytes() == before
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
+    name = tmp_path / "<img src=x onerror=a()>$^$.wav"
+    soundfile.write(name, np.column_stack(identification(1, 4000, 8)), 8000)
+    cli("run", name, "--filter", "sign-sign", "--report", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "&lt;img src=x" in page
+    assert (page.count("<img "), page.count("<audio ")) == (5, 2)
+    assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="(.*?)"', page))
+
+
+def test_record_and_replay(table, tmp_path):
+    result = cli_json(
+        "run", table, "--set", "levels=-0.5,0,0.25,0.5", "--record", tmp_path / "a.run"
+    )
+    run = RecordedRun.load(tmp_path / "a.run")
+    assert (sha256(run.e), run.identity) == (result["sha256"], result["device"])
+    assert "PASSED" in cli("replay", tmp_path / "a.run", "--build", "plain")
+    RecordedRun(run.spec, run.x, run.d, run.e ^ (np.arange(3000) >= 1234), run.identity).save(
+        tmp_path / "b.run"
+    )
+    assert "sample 1234 (from 0) is the first" in cli("replay", tmp_path / "b.run", status=1)
+    (tmp_path / "c.run").write_bytes((tmp_path / "a.run").read_bytes()[:-40])
+    assert "damaged" in cli("replay", tmp_path / "c.run", status=2)
+    with zipfile.ZipFile(tmp_path / "d.run", "w") as archive:
+        archive.writestr("run.json", json.dumps({"format": "adaptfir run", "version": 2}))
+    with pytest.raises(InputError, match="later adaptfir"):
+        RecordedRun.load(tmp_path / "d.run")
+
+
+def test_a_run_of_version_1_still_opens_and_replays(device):
+    run = RecordedRun.load(ROOT / "tests" / "stored" / "nlms-v1.run")
+    assert run.spec == FilterSpec("nlms", 4, {"step": 0.25}, True, 1)
+    assert run.replay(device) is None
+
+
+def test_check_writes_junit(tmp_path):
+    result = cli_json("check", "--junit", tmp_path / "out.xml")
+    suite = ElementTree.parse(tmp_path / "out.xml").find("testsuite")
+    assert (suite.get("failures"), len(suite.findall("testcase"))) == ("0", len(result["results"]))
+
+
+def test_bench_counts_cycles_where_there_is_a_clock(pico_image, qemu_image):
+    options = ["--filter", "sign-sign", "--taps", 32]
+    (row,) = cli_json("bench", "--target", "pico-sim", *options)["results"]
+    assert row["worst_cycles"] >= row["cycles"] > 32
+    assert row["kernel_bytes"] < row["heap_bytes"] < 8000
+    assert (
+        cli_json("bench", "--target", "pico-sim", "--filter", "amfa", "--taps", 32)["results"][0][
+            "heap_bytes"
+        ]
+        < 20000
+    )
+    assert cli_json("bench", *options)["results"][0]["cycles"] is None
+    assert "no clock" in cli("bench", "--target", "qemu", status=2)
+
+
+def test_tunes_lines_give_its_figure(micropython, tmp_path):
+    x, d = identification(2, 8000, 24, noise_db=-25, pole=0.5)
+    x, d = x // 4 + 2048, np.roll(d, 100) // 2 + 30000
+    result = cli_json(
+        "tune",
+        save_table(tmp_path / "in.csv", x, d),
+        "--rate",
+        16000,
+        "--max-load",
+        30,
+        "--max-ram",
+        15,
+    )
+    assert all(row["load"] <= 0.3 and row["ram_bytes"] <= 15000 for row in result["ranking"])
+    assert result["device_db"] > 20
+    e = json.loads(
+        micropython(
+            f"{result['code']}\nprint([clean(*p) for p in zip({x.tolist()}, {d.tolist()})])"
+        )
+    )
+    gain = float(re.search(r"unit times (.*)", result["code"])[1])
+    assert cancelled_db(d * gain, np.array(e)) == pytest.approx(result["device_db"], abs=0.02)
+    assert "no filter fits" in cli("tune", tmp_path / "in.csv", "--max-ram", 1, status=2)
+
+
+def test_tune_gives_no_credit_for_eating_the_wanted_signal(tmp_path):
+    phase = np.arange(8000)
+    x, wanted = 8000 * np.sin(phase * 0.3), 4000 * np.sin(phase * 0.304)
+    save_table(tmp_path / "in.csv", x, wanted + 4000 * np.sin(phase * 0.3 + 1))
+    assert (
+        cli_json("run", tmp_path / "in.csv", "--filter", "nlms", "--bare")["device_db"] > 20
+    )  # only 3 is hum
+    assert max(row["score_db"] for row in cli_json("tune", tmp_path / "in.csv")["ranking"]) < 4
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys, adaptfir_host.cli, adaptfir_host.pytest_plugin; print({'numpy', 'rich', 'serial'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_wheel_carries_everything(tmp_path):
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", tmp_path / "site", ROOT], check=True)
+    where = "from adaptfir_host.build.source import FIRMWARE; print(FIRMWARE)"
+    found = subprocess.check_output([sys.executable, "-c", where], cwd=tmp_path / "site", text=True)
+    assert found.startswith(str(tmp_path))
+    table = save_table(tmp_path / "in.csv", *identification(1, 600, 4))
+    cli("tune", table, cwd=tmp_path / "site")
+    assert "PASSED" in cli("run", table, "--report", tmp_path / "r.html", cwd=tmp_path / "site")
+
+
+@pytest.mark.parametrize(
+    "guide", sorted((ROOT / "docs" / "guides").glob("*.md")), ids=lambda path: path.stem
+)
+def test_the_guides_commands(guide, tmp_path):
+    x, d = identification(1, 6000, 24)
+    mains = 2000 + 400 * heartbeat(6000, 1000) + 100 * np.sin(np.arange(6000) * np.pi / 10)
+    np.savetxt(tmp_path / "ecg.csv", mains, "%d", header="ecg", comments="")
+    np.savetxt(
+        tmp_path / "plant.csv",
+        np.column_stack([x, d]),
+        "%d",
+        ",",
+        header="input,output",
+        comments="",
+    )
+    soundfile.write(tmp_path / "microphones.wav", np.column_stack([x, d]), 16000)
+    soundfile.write(tmp_path / "speaker.wav", x, 16000)
+    soundfile.write(tmp_path / "microphone.wav", np.roll(d, 200), 16000)
+    commands = re.findall(r"^adaptfir (.*)", guide.read_text(), re.M)
+    assert commands
+    for command in commands:
+        assert " dB" in cli(*shlex.split(command), cwd=tmp_path)

@@ -1,0 +1,115 @@
+"""Real signals, with default settings."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+from scipy import signal
+from support import cli_json, level
+
+from adaptfir_host import FilterSpec
+from adaptfir_host.delay import PathEstimate
+from adaptfir_host.job import Job
+from adaptfir_host.recordings import Recording, read_recording
+from adaptfir_host.recordings.scaling import Channel
+from adaptfir_host.signals import coloured_noise, decaying_path, through
+from adaptfir_host.spec import FILTERS
+from adaptfir_host.vectors import decibels, quantise, window_powers
+
+
+@pytest.fixture
+def speech(data):
+    sound = soundfile.read(data / "speech_arctic_aew_a0001.wav")[0]
+    return 2500 * sound / sound.std()
+
+
+@pytest.mark.parametrize(("name", "least_db"), [("amfa", 12), ("sign-sign", 8)])
+def test_foetal_ecg_on_unix_and_the_pico(data, pico_image, name, least_db):
+    command = ["run", data / "foetal_ecg.dat", "--x", 8, "--d", 3, "--taps", 8, "--filter", name]
+    unix, pico = cli_json(*command), cli_json(*command, "--target", "pico-sim")
+    assert unix["sha256"] == pico["sha256"]
+    assert unix["device_db"] >= least_db
+    assert abs(unix["device_db"] - unix["reference_db"]) <= 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "figure", "least_db"),
+    [
+        ("ecg_hum50_fir1.csv --hum 50 --rate 1000", "hum_db", 30),
+        ("echo_room_delayed.wav --filter nlms --taps 256 --delay auto", "device_db", 17),
+        ("echo_athena.wav --filter nlms --taps 256", "device_db", 7),
+        ("sysid_heat_exchanger.csv --x q --d th --filter nlms --taps 32", "device_db", 9),
+        ("foetal_ecg.dat --x 8 --d 3 --filter nlms --taps 8", "device_db", 8),
+    ],
+)
+def test_recordings(data, arguments, figure, least_db):
+    assert cli_json("run", *arguments.split(), cwd=data)[figure] >= least_db
+
+
+def test_speech_through_each_g168_path(device, data, speech):
+    x = signal.resample_poly(speech, 1, 2)
+    for name, model in json.loads((data / "g168_echo_paths.json").read_text())["models"].items():
+        echo = through(np.array(model["taps"]) * model["gain"], x)
+        d = echo + np.random.default_rng(0).normal(0, echo.std() / 100, len(x))
+        recording = Recording(name, Channel.fit(x), Channel.fit(d), 8000)
+        summary = (
+            Job.plan(recording, FilterSpec("nlms", 128, canceller=True), 0).run(device).summary()
+        )
+        assert summary["passed"]
+        assert summary["device_db"] >= 30, name
+
+
+@pytest.mark.parametrize("pole", [0, 0.9])
+def test_speech_under_equally_loud_noise(device, speech, pole):
+    rng = np.random.default_rng(1)
+    x = coloured_noise(rng, len(speech), pole)
+    noise = through(decaying_path(rng, 32, 1), x)
+    x, noise = 2500 * x / noise.std(), 2500 * noise / noise.std()
+    e = device.run(FilterSpec("nlms", 32, canceller=True), quantise(x), quantise(speech + noise))
+    assert level(noise) - level(e - speech) >= 12
+
+
+def test_near_end_speech_over_a_converged_echo(device, speech):
+    x, near = np.tile(speech, 2), np.concatenate([0 * speech, np.roll(speech, 20000)])
+    echo = through(decaying_path(np.random.default_rng(2), 96, 0.35), x)
+    e = device.run(FilterSpec("nlms", 128, canceller=True), quantise(x), quantise(echo + near))
+    assert level((e - near)[len(speech) :]) < level(echo) - 3
+
+
+@pytest.mark.parametrize("canceller", [False, True])
+def test_sign_sign_never_amplifies_athena(device, data, canceller):
+    recording = read_recording(data / "echo_athena.wav")
+    for taps in (1, 2, 8, 32, 100, 256, 512, 1024):
+        summary = (
+            Job.plan(recording, FilterSpec("sign-sign", taps, canceller=canceller), 0)
+            .run(device)
+            .summary()
+        )
+        assert summary["passed"]
+        assert summary["device_db"] >= 0, taps
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_no_second_is_a_decibel_louder(device, data, name):
+    recordings = [
+        read_recording(data / file) for file in ("echo_athena.wav", "echo_room_delayed.wav")
+    ]
+    recordings += [
+        read_recording(data / "foetal_ecg.dat", x="8", d=lead, rate=250) for lead in "23456"
+    ]
+    # At one sample a second there is no power to speak of, so this one is judged over minutes.
+    recordings.append(read_recording(data / "sysid_heat_exchanger.csv", rate=120))
+    for recording in recordings:
+        for taps in (16, 64 if name == "amfa" else 256):
+            d = recording.d.samples
+            e = device.run(FilterSpec(name, taps, canceller=True), recording.x.samples, d)
+            second = int(recording.rate)
+            for start in range(0, second, second // 4):
+                ratios = window_powers(e[start:], second) / window_powers(d[start:], second)
+                assert decibels(ratios.max()) <= 1, (recording.name, taps)
+
+
+def test_no_delay_is_invented_between_unrelated_signals(speech):
+    noise = quantise(np.random.default_rng(3).normal(0, 3000, len(speech)))
+    assert PathEstimate.of(quantise(speech), noise).best_delay(64) == 0

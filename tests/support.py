@@ -1,0 +1,67 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from adaptfir_host import DeviceError
+from adaptfir_host.cache import cache_dir
+from adaptfir_host.vectors import decibels
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("ADAPTFIR_TEST_DATA") or ROOT.parent / "shared" / "data")
+COMMAND = [sys.executable, "-m", "adaptfir_host"]
+
+
+def require(find):
+    """What `find` returns. If it is missing the test skips, or in CI fails."""
+    try:
+        return find()
+    except DeviceError as error:
+        (pytest.fail if os.environ.get("ADAPTFIR_REQUIRE_EMULATORS") else pytest.skip)(str(error))
+
+
+def built(name):
+    def find():
+        if not (path := cache_dir("images") / name).exists():
+            raise DeviceError(f"no {name}: build it with `python3 tools/build_images.py`")
+        return path
+
+    return require(find)
+
+
+def cli(*arguments, status=0, cwd=None, **environment):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | environment,
+        timeout=600,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert 'adaptfir_host/cli.py", line' not in done.stderr
+    return done.stdout if status < 2 else done.stderr
+
+
+def cli_json(*arguments, **options):
+    return json.loads(cli(*arguments, "--json", **options))
+
+
+def mpremote(port, *arguments):
+    command = [sys.executable, "-m", "mpremote", "connect", port, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def level(values):
+    return decibels(np.mean(np.square(values, dtype=float)))
+
+
+def save_table(path, x, d):
+    np.savetxt(path, np.column_stack([x, d]), "%.10g", ",", header="x,d", comments="")
+    return path
