@@ -11,7 +11,7 @@ from .build.platforms import Platform
 from .errors import DeviceError
 from .repl import Repl
 
-_CHUNK = 384
+_CHUNK = 768
 
 _LOCATE = """import os,sys
 def there(p):
@@ -88,17 +88,15 @@ class Installer:
         files = build_package(build, self._platform)
         run = self._repl.evaluate
         path = "/" if folder.startswith("/") else ""
-        for part in [*folder.strip("/").split("/"), "kernels"]:
+        for part in [*folder.strip("/").split("/"), *{n.split("/")[0] for n in files if "/" in n}]:
             path = posixpath.join(path, part)
             run(f"there({path!r}) or os.mkdir({path!r})")
-        present = run(f"code({folder!r})")
+        present = run(f"{{n:digest({folder!r},[n])for n in code({folder!r})}}")
         for name in set(present) - set(files):  # a .py would shadow the .mpy beside it
             run(f"there({folder + '/' + name!r}) and os.remove({folder + '/' + name!r})")
         total = sum(map(len, files.values()))
         for name, content in files.items():
-            if name in present and run(f"digest({folder!r},[{name!r}])") == _digest(
-                {name: content}
-            ):
+            if present.get(name) == _digest({name: content}):
                 progress(len(content), total)
             else:
                 self._write(f"{folder}/{name}", content, lambda count: progress(count, total))

@@ -56,7 +56,7 @@ def _try(device: Device, recording: Recording, spec: FilterSpec) -> Trial:
     device.create(spec)
     step = None if spec.name == "amfa" else device.get("step_q24") / 2**24
     edges = np.linspace(
-        count // 2, count, int(np.clip(count // max(4 * spec.taps, 256), 2, 48)) + 1
+        count // 2, count, int(np.clip(count // max(4 * spec.taps, 512), 2, 48)) + 1
     ).astype(int)
     errors = [device.process(x[: edges[0] + late], d[: edges[0] + late])[late:]]
     padding = spec.taps + abs(spec.delay)

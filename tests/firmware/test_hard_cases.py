@@ -128,6 +128,14 @@ def test_the_canceller_recovers_from_divergence(device, name):
     assert cancelled_db(d[4000:], e) > 20
 
 
+@each_filter
+@pytest.mark.parametrize("earlier_gain", [0, 0.1, -1])
+def test_a_path_that_appears_or_changes_is_learned(device, name, earlier_gain):
+    x, d = identification(8, 50000, 16, -15)
+    d[:12000] = d[:12000] * earlier_gain
+    assert cancelled_db(d, device.run(FilterSpec(name, 16, canceller=True), x, d)) > 20
+
+
 def test_a_clipped_x_holds_the_filter(device):
     x, d = identification(7, 3000, 8)
     device.run(FilterSpec("nlms", 8, canceller=True), x, d)

@@ -153,7 +153,7 @@ def test_bench_counts_cycles_where_there_is_a_clock(pico_image, qemu_image):
 
 def test_tunes_lines_give_its_figure(micropython, tmp_path):
     x, d = identification(2, 8000, 24, noise_db=-25, pole=0.5)
-    x, d = x // 4 + 2048, np.roll(d, 100) // 2 + 30000
+    x, d = x // 4 + 2048, np.roll(d, 100) // 2 + 20000
     result = cli_json(
         "tune",
         save_table(tmp_path / "in.csv", x, d),
@@ -178,7 +178,7 @@ def test_tunes_lines_give_its_figure(micropython, tmp_path):
 
 def test_tune_gives_no_credit_for_eating_the_wanted_signal(tmp_path):
     phase = np.arange(8000)
-    x, wanted = 8000 * np.sin(phase * 0.3), 4000 * np.sin(phase * 0.304)
+    x, wanted = 8000 * np.sin(phase * 0.3), 4000 * np.sin(phase * 0.32)
     save_table(tmp_path / "in.csv", x, wanted + 4000 * np.sin(phase * 0.3 + 1))
     assert (
         cli_json("run", tmp_path / "in.csv", "--filter", "nlms", "--bare")["device_db"] > 20

@@ -68,7 +68,9 @@ def test_a_planted_fault_is_caught(device, tmp_path, fault):
     source = (copy / file).read_text()
     assert source.count(right) == 1
     (copy / file).write_text(source.replace(right, wrong))
-    x, d = identification(1, 4000, 8, -50 if "update" in fault else -20)
+    x, d = identification(
+        1, 4000, 8, -50 if "update" in fault else -20, noise_db=-15 if "cost" in fault else -30
+    )
     if spec.name == "hum":
         d += (9000 * np.sin(np.arange(4000) * np.pi / 10)).astype(np.int16)
     assert compare(device, spec, x, d)

@@ -98,8 +98,8 @@ def test_no_second_is_a_decibel_louder(device, data, name):
     recordings += [
         read_recording(data / "foetal_ecg.dat", x="8", d=lead, rate=250) for lead in "23456"
     ]
-    # At one sample a second there is no power to speak of, so this one is judged over minutes.
-    recordings.append(read_recording(data / "sysid_heat_exchanger.csv", rate=120))
+    # At one sample a second there is no power to speak of, so this one is judged over ten minutes.
+    recordings.append(read_recording(data / "sysid_heat_exchanger.csv", rate=600))
     for recording in recordings:
         for taps in (16, 64 if name == "amfa" else 256):
             d = recording.d.samples

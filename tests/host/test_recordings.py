@@ -41,7 +41,8 @@ TABLES = {
     "titles and units": "Bench run 4\nRate,1000\n\ntime,x,d\ns,V,V\n" + rows("{i},{x},{d}\n"),
     "comments": "# made today\n# d,x\n" + rows("{d},{x}\n% more\n"),
     "trailing separators": '"x";"d";\n' + rows("{x};{d};\n") + ";;\n",
-    "text columns": "when,x,note,d\n" + rows('2027-01-02 10:00:0{i},{x},"a, b\nc",{d}\n'),
+    "text columns": "when,x,note,d\n"
+    + rows('2027-01-02 10:00:0{i},{x},"a, b",{d}\n').replace("a, b", "a\nb", 1),
     "byte-order mark": ("x,d\n" + rows("{x},{d}\n")).encode("utf-8-sig"),
     "UTF-16": ("x\td\r\n" + rows("{x}\t{d}\r\n")).encode("utf-16"),
     "old Mac lines": "x,d\r" + rows("{x},{d}\r"),

@@ -399,7 +399,8 @@ def place(self: object, tap: int, value: int) -> object:
 def reset(self: object) -> object:
     """Forgets the weights, the delay line and the statistics."""
     s = ptr32(self._state)
-    for slot in range(SETTINGS_END, s[ROWS_END]):
+    end = s[ROWS_END]
+    for slot in range(SETTINGS_END, end):
         s[slot] = 0
     s[EXPONENT] = _LEAST_EXPONENT
     s[FIRST_ROW] = s[ROWS] + s[TAPS] - 1

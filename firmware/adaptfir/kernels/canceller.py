@@ -30,7 +30,7 @@ SMOOTHING = const(5)  # log2 of the ticks that the filter spans
 SETTINGS_END = const(6)
 
 # State
-AGE = const(6)  # samples so far; from _DC_WINDOW on, only its place in the tick is kept
+AGE = const(6)  # samples so far; from _DC_WINDOW on, only its place in the review is kept
 X_OFFSET = const(7)
 D_OFFSET = const(8)
 LINE_AT = const(9)
@@ -43,16 +43,20 @@ CREDIT = const(15)  # energy that the output may yet spend, in units of 2^CREDIT
 CREDIT_BITS = const(16)
 X_POWER = const(17)  # over the filter's length
 E_POWER = const(18)  # rises at once, falls over four ticks
-WORSE_TICKS = const(19)
-X_SUM = const(20)  # this tick's powers so far
-D_SUM = const(21)
-E_SUM = const(22)
-SLOW_X = const(23)  # over 32 ticks
-SLOW_D = const(24)
-SLOW_E = const(25)
-SLOTS = const(26)
+PATH_POWER = const(19)  # the square of the path's gain, Q14
+WORSE_REVIEWS = const(20)
+X_SUM = const(21)  # this tick's means of x^2, d^2, e^2 and d e, so far
+D_SUM = const(22)
+E_SUM = const(23)
+DE_SUM = const(24)
+SLOW_X = const(25)  # the same over 32 ticks
+SLOW_D = const(26)
+SLOW_E = const(27)
+SLOW_DE = const(28)
+SLOTS = const(29)
 
 TICK = const(32)
+_REVIEW = const(128)  # samples between looks at the slow powers
 UNCERTAIN = const(1 << 28)
 _DC_WINDOW_BITS = const(9)
 _DC_WINDOW = const(1 << _DC_WINDOW_BITS)
@@ -61,14 +65,14 @@ _MOST_CREDIT = const(1 << 29)
 
 
 @micropython.viper
-def _block_dc(s: ptr32, slot: int, source: ptr16, start: int, to: ptr16, count: int) -> object:
+def _block_dc(s: ptr32, source: ptr16, start: int, to: ptr16, count: int, slot: int) -> object:
     """The window grows from one sample, so that a large offset is gone at once."""
     pad = s[_PAD]
     window_bits = _DC_WINDOW_BITS
     if s[AGE] < _DC_WINDOW:
         window_bits = int(bit_length(s[AGE]))
     offset = s[slot] << pad >> pad  # half an LSB high, so that its top bits are rounded
-    for i in range(count):  # unroll 1
+    for i in range(count):  # unroll 4
         sample = int(signed16(source[start + i]))
         offset += ((sample << 14) + 8192 - offset) >> window_bits
         to[i] = int(saturate(sample - (offset >> 14)))
@@ -109,29 +113,33 @@ def _run_length(s: ptr32, x: ptr16, start: int, left: int) -> int:  # out of lin
 
 
 @micropython.viper
-def _add_power(s: ptr32, slot: int, samples: ptr16, count: int) -> object:  # out of line
-    total = s[slot]
+def _add_products(s: ptr32, first: ptr16, second: ptr16, count: int, slot: int) -> object:
+    total = 0
     for i in range(count):  # unroll 4
-        sample = int(signed16(samples[i]))
-        total += sample * sample >> 5
-    s[slot] = total
+        total += int(signed16(first[i])) * int(signed16(second[i])) >> 5
+    s[slot] += total
+
+
+@micropython.viper
+def _add_power(s: ptr32, samples: ptr16, count: int, slot: int) -> object:  # out of line
+    _add_products(s, samples, samples, count, slot)
 
 
 @micropython.viper
 def _guard(
     s: ptr32, errors: ptr16, d: ptr16, e: ptr16, start: int, count: int
 ) -> object:  # out of line
-    """The output may spend 9/8 of d's energy. An error that would overspend gives way to d."""
-    for i in range(count):  # unroll 1
+    """The output may spend 17/16 of d's energy. An error that would overspend gives way to d."""
+    for i in range(count):  # unroll 2
         error = int(signed16(errors[i]))
         wanted = int(signed16(d[i]))
         e[start + i] = error
         earned = wanted * wanted
-        left = ((earned + (earned >> 3) - error * error) >> s[CREDIT_BITS]) + s[CREDIT]
+        left = ((earned + (earned >> 4) - error * error) >> s[CREDIT_BITS]) + s[CREDIT]
         if left >> 29:
             if left < 0:
                 e[start + i] = wanted
-                left = (earned >> 3 >> s[CREDIT_BITS]) + s[CREDIT]
+                left = (earned >> 4 >> s[CREDIT_BITS]) + s[CREDIT]
             if left > _MOST_CREDIT:
                 left = _MOST_CREDIT
         s[CREDIT] = left
@@ -158,7 +166,8 @@ def _ratio(numerator: int, denominator: int, up: int) -> int:  # out of line
 @micropython.viper
 def _measure(s: ptr32) -> object:
     """Closes a tick's books."""
-    credit = s[CREDIT] - (s[CREDIT] >> 3)
+    pad = s[_PAD]
+    credit = s[CREDIT] - (s[CREDIT] >> 2)
     if credit >> 27:
         credit >>= 2
         s[CREDIT_BITS] += 2
@@ -168,10 +177,43 @@ def _measure(s: ptr32) -> object:
     s[CREDIT] = credit
     s[X_POWER] += (s[X_SUM] - s[X_POWER]) >> s[SMOOTHING]
     s[E_POWER] = int(larger(s[E_SUM] - 1, s[E_POWER] + ((s[E_SUM] - s[E_POWER]) >> 2)))
-    for i in range(3):
-        s[SLOW_X + i] += (s[X_SUM + i] - s[SLOW_X + i] + 16) >> 5
+    for i in range(4):  # unroll 1
+        s[SLOW_X + i] += (s[X_SUM + i] - s[SLOW_X + i] + 16) << pad >> pad >> 5
         s[X_SUM + i] = 0
     s[HOLD] = int(larger(s[HOLD] - TICK, 0))
+
+
+@micropython.viper
+def _review(s: ptr32) -> int:  # out of line
+    """Notices a changed path. Returns 1 if the filter has diverged. Powers here are quartered."""
+    pad = s[_PAD]
+    x = (s[SLOW_X] + _SILENCE) >> 2
+    d = (s[SLOW_D] + _SILENCE) >> 2
+    e = (s[SLOW_E] + _SILENCE) >> 2
+    both = ((s[SLOW_DE] << pad >> pad) + _SILENCE) >> 2
+    output = int(clamp(d + e - 2 * both, 0, 1 << 29)) + (_SILENCE >> 2)
+    s[PATH_POWER] = int(clamp(int(_ratio(output, x, 14)), 0, 16 << 14))
+
+    # None of a wanted signal follows the output, but what is left of an echo does.
+    cross = int(magnitude(both - e))
+    coherence = int(_product(int(_ratio(cross, e, 14)), int(_ratio(cross, output, 14)), 14))
+    noise = int(_ratio(e, x, 20))
+    least = int(clamp(noise, 0, UNCERTAIN >> 9))  # enough to give an output, should a path appear
+    if coherence > 4096:
+        least = int(clamp(int(_product(int(clamp(coherence, 0, 16384)), noise, 6)), 0, UNCERTAIN))
+    s[UNCERTAINTY] = int(larger(s[UNCERTAINTY], least))
+
+    s[WORSE_REVIEWS] += 1
+    if e <= 3 * d:
+        s[WORSE_REVIEWS] = 0
+    if s[WORSE_REVIEWS] < 2 + (s[TAPS] >> 6):
+        return 0
+    s[E_POWER] = s[SLOW_D]
+    s[SLOW_E] = s[SLOW_D]
+    s[SLOW_DE] = s[SLOW_D]
+    s[UNCERTAINTY] = UNCERTAIN
+    s[WORSE_REVIEWS] = 0
+    return 1
 
 
 @micropython.viper
@@ -182,21 +224,11 @@ def _decide(s: ptr32, frozen: int) -> int:  # out of line
         s[PACE] = 0
         return 0
 
-    slow_d = (s[SLOW_D] + _SILENCE) >> 2
-    slow_e = (s[SLOW_E] + _SILENCE) >> 2
-    uncertainty = s[UNCERTAINTY]
     diverged = 0
-    s[WORSE_TICKS] += 1
-    if slow_e <= slow_d + (slow_d >> 2):
-        s[WORSE_TICKS] = 0
-    elif s[WORSE_TICKS] >= 8 + (s[TAPS] >> 4):  # the path has changed, or the filter has diverged
-        if slow_e > 3 * slow_d:
-            diverged = 1
-            s[SLOW_E] = s[SLOW_D]
-            s[E_POWER] = s[SLOW_D]
-        uncertainty = UNCERTAIN
-        s[WORSE_TICKS] = 0
+    if s[AGE] & (_REVIEW - 1) == 0:
+        diverged = int(_review(s))
 
+    uncertainty = s[UNCERTAINTY]
     e_power = int(clamp(s[E_POWER] + _SILENCE, 0, 1 << 29))
     explained = int(_product(uncertainty, s[X_POWER] >> 1, 27))
     share = int(_ratio(explained, (explained + e_power) - (explained >> 29), 15))
@@ -205,8 +237,7 @@ def _decide(s: ptr32, frozen: int) -> int:  # out of line
     else:  # how fast it learns depends on the signal, so only the error is evidence
         evident = int(_ratio(e_power, s[X_POWER] >> 1, 31))
         uncertainty = int(clamp(uncertainty + (uncertainty >> 7), 0, evident))
-    path_power = int(_ratio(int(magnitude(slow_d - slow_e)), (s[SLOW_X] + _SILENCE) >> 2, 14))
-    uncertainty = int(clamp(uncertainty + int(clamp(path_power, 0, 16 << 14)) + 164, 0, UNCERTAIN))
+    uncertainty = int(clamp(uncertainty + s[PATH_POWER] + 164, 0, UNCERTAIN))  # the path drifts
     s[UNCERTAINTY] = uncertainty
 
     s[LIMIT] = int(clamp(int(root_bound(e_power)) << 2, 0, 32767))
@@ -232,22 +263,24 @@ def _cancel(owner: object, x: ptr16, d: ptr16, e: ptr16, total: int) -> object: 
     done = 0
     while done < total:
         count = int(_run_length(s, x, done, total - done))
-        _block_dc(s, X_OFFSET, x, done, xs, count)
-        _block_dc(s, D_OFFSET, d, done, ds, count)
+        _block_dc(s, x, done, xs, count, X_OFFSET)
+        _block_dc(s, d, done, ds, count, D_OFFSET)
         if delay > 0:
             _delay(s, ptr16(owner._line), delay, xs, count)
         elif delay:
             _delay(s, ptr16(owner._line), 0 - delay, ds, count)
-        _add_power(s, X_SUM, xs, count)
-        _add_power(s, D_SUM, ds, count)
+        _add_power(s, xs, count, X_SUM)
+        _add_power(s, ds, count, D_SUM)
         owner._run_filter(state, x_buffer, d_buffer, count, s[PACE], s[LIMIT], s[DAMPING])
-        _add_power(s, E_SUM, xs, count)
+        _add_power(s, xs, count, E_SUM)
+        _add_products(s, ds, xs, count, DE_SUM)
         _guard(s, xs, ds, e, done, count)
         done += count
         age = s[AGE] + count
         s[AGE] = age
         if age & (TICK - 1) == 0:
-            s[AGE] = int(clamp(age, 0, _DC_WINDOW))
+            if age == _DC_WINDOW + _REVIEW:
+                s[AGE] = _DC_WINDOW
             filter_state = ptr32(owner._filter_state)
             if int(_decide(s, filter_state[_FROZEN])):
                 owner._reset_filter()

@@ -129,10 +129,10 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
 
 
 @micropython.viper
-def _plan(s: ptr32, oldest: int) -> int:  # out of line
+def _plan(s: ptr32) -> int:  # out of line
     """Renews the budget, and returns it less the waiting update."""
     pad = s[_PAD]
-    leaving = s[oldest] << pad >> pad
+    leaving = s[s[HEAD] + 1 + (s[KIND] & SIGN_DATA)] << pad >> pad  # the waiting update has it
     length = int(root_bound(((s[ENERGY] + (leaving * leaving >> 10)) >> 2) + 1)) << 1  # Q10
     length = int(larger(length + (length >> 3), int(clamp(length << 1, 0, 2048))))
     s[ENERGY_CAP] = length * length - 1
@@ -159,7 +159,7 @@ def _plan(s: ptr32, oldest: int) -> int:  # out of line
 @micropython.viper
 def _output(s: ptr32, oldest: int) -> int:
     pad = s[_PAD]
-    if ((s[BUDGET] << pad >> pad) | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s, oldest)) < 0:
+    if ((s[BUDGET] << pad >> pad) | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s)) < 0:
         return int(_clamping_pass(s, oldest))
     gain = s[GAIN] << pad >> pad
     if s[KIND] & SIGN_DATA:
@@ -232,7 +232,7 @@ def _rescale(s: ptr32) -> object:  # out of line
 
 
 @micropython.viper
-def _move(s: ptr32, slot: int, change: int, down: int) -> object:
+def _move(s: ptr32, change: int, down: int, slot: int) -> object:
     """Adds change / 2^down to a parameter. What is below its unit is carried, not lost."""
     whole = int(shifted(change, down - 12))
     if int(magnitude(whole)) >> 28:
@@ -265,9 +265,9 @@ def _adapt(s: ptr32, drive: int) -> object:  # out of line
     down -= excess + 1
     if kind & NORMALISED:
         change = 0 - (((change >> 14) * s[INVERSE] >> 15) * s[INVERSE] >> 1)
-        _move(s, BETA, change, down + 2 * s[NORM_BITS] - 60)
+        _move(s, change, down + 2 * s[NORM_BITS] - 60, BETA)
     else:
-        _move(s, STEP, change, down - 24)
+        _move(s, change, down - 24, STEP)
         _rescale(s)
 
 

@@ -106,14 +106,15 @@ def _check_subset(function: ast.FunctionDef, path: Path) -> None:
 
 
 def _read_kernel(function: ast.FunctionDef, lines: list[str], path: Path) -> Kernel:
+    signature = "".join(lines[function.lineno - 1 : function.body[0].lineno - 1])
     if ast.get_docstring(function):
         del function.body[0]
     _check_subset(function, path)
     for node in ast.walk(function):
-        if isinstance(node, ast.For) and isinstance(node.iter, ast.Call):
-            if pragma := re.search(r"# unroll (\d+)", lines[node.lineno - 1]):
-                node.type_comment = pragma[1]
-    return Kernel(function, "# out of line" in lines[function.lineno - 1])
+        if isinstance(node, ast.For):  # the count travels in the node, so that copies keep it
+            pragma = re.search(r"# unroll (\d+)", lines[node.lineno - 1])
+            node.type_comment = pragma and pragma[1]
+    return Kernel(function, "# out of line" in signature)
 
 
 @functools.cache

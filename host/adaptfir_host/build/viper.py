@@ -65,9 +65,9 @@ class _Rewrite(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
         # Viper parks a left operand on the stack while it works out a compound right one.
-        if isinstance(node.op, _COMMUTATIVE) and isinstance(node.right, ast.BinOp):
-            if not isinstance(node.left, ast.BinOp):
-                node.left, node.right = node.right, node.left
+        compound = [isinstance(side, ast.BinOp) for side in (node.left, node.right)]
+        if isinstance(node.op, _COMMUTATIVE) and compound == [False, True]:
+            node.left, node.right = node.right, node.left
         return node
 
 

@@ -1,12 +1,12 @@
 """Lock step for Canceller, and through it for its filter."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ..reference import CancellerReference
-from ..reference.canceller import DRIFT, GUARD_MARGIN, HELD, SILENCE, TICK
+from ..reference.canceller import COHERENT, GUARD_MARGIN, HELD, REVIEW, SILENCE, TICK
 from ..reference.common import Restraint
 from ..vectors import FULL_SCALE
 from .bounds import agree
@@ -51,47 +51,51 @@ def faults(
         output = round(error)
 
     restraint = reference.restraint
-    if device.age % TICK == 0:
-        reference.sums += np.array([x, d, output], dtype=np.float64) ** 2
-        if not (yield from _decision(reference, device)):
-            return
+    reference.age += 1
+    if reference.age % TICK == 0:
+        if reference.age % REVIEW == 0 and reference.worse_reviews + 1 >= reference.patience:
+            return  # the filter may have been reset
+        reference.sums += x * x, d * d, output * output, d * output
+        yield from _decision(reference, device)
     yield from filter_faults(before, after, x, d, output, restraint)
 
 
-def _decision(
-    reference: CancellerReference, device: CancellerReference
-) -> Generator[str, None, bool]:
-    """Returns whether the filter is sure not to have been reset."""
-    worse_ticks = reference.worse_ticks
-    reference.decide()
-    slow_x, slow_d, slow_e = reference.slow_powers + SILENCE
-    if worse_ticks + 1 >= reference.patience:
-        return False
+def _decision(reference: CancellerReference, device: CancellerReference) -> Iterator[str]:
+    reference.measure()
+    powers = device.x_power, device.e_power
     yield from agree("slow power", device.slow_powers, reference.slow_powers, 2)
-    yield from agree(
-        "power", (device.x_power, device.e_power), (reference.x_power, reference.e_power), 3
-    )
-    if abs(reference.x_power - SILENCE) <= 3:
-        return True
-    precision = 0.01 + 4 / max(reference.x_power, 1) + 4 / (reference.e_power + SILENCE)
-    path_power = abs(slow_d - slow_e) / slow_x
-    drift = TICK * DRIFT * (12 / slow_x + path_power * (0.01 + 8 / slow_x)) + 2**-26
-    precision += drift / reference.uncertainty
-    yield from agree(
-        "the uncertainty",
-        device.uncertainty,
-        reference.uncertainty,
-        precision * reference.uncertainty,
-    )
+    yield from agree("power", powers, (reference.x_power, reference.e_power), 3)
+
+    # It decides on the device's powers, so that their rounding counts once.
+    reference.slow_powers, (reference.x_power, reference.e_power) = device.slow_powers, powers
+    reference.decide()
+    precision = 0.01 + 2 / max(reference.x_power, 1) + 2 / (reference.e_power + SILENCE)
+    floor = 2**-26
+    if reference.age % REVIEW == 0:  # quartered powers, each good to 4 LSB^2, and Q14 ratios
+        slow_x, _, slow_e, slow_de = reference.slow_powers + SILENCE
+        path_precision = 0.01 + 4 / slow_x + 16 / reference.output_power
+        bound = path_precision * reference.path_power + 2**-14
+        yield from agree("the path's power", device.path_power, reference.path_power, bound)
+        cross = abs(slow_de - slow_e) + 1
+        rough = (
+            path_precision
+            + 8 / slow_e
+            + 16 / cross
+            + 2**-14 * max(slow_e, reference.output_power) / cross
+        )
+        if reference.coherence * (1 + 2 * rough) > COHERENT:
+            if reference.coherence * (1 - 2 * rough) < COHERENT or slow_e > 500 * slow_x:
+                return
+            precision += 2 * rough
+        precision += path_precision + 4 / slow_e
+        floor += 2**-20
+    precision += floor / reference.uncertainty
+    bound = precision * reference.uncertainty
+    yield from agree("the uncertainty", device.uncertainty, reference.uncertainty, bound)
     found, expected = device.restraint, reference.restraint
-    yield from agree(
-        "the pace",
-        found.pace,
-        expected.pace,
-        precision * expected.pace + 0.04 * expected.pace**0.5 + 2**-9,
-    )
+    bound = precision * expected.pace + 4 / (reference.e_power + SILENCE) + 2**-9
+    yield from agree("the pace", found.pace, expected.pace, bound)
     if expected != HELD:
         yield from agree("the error limit", found.limit, expected.limit, 0.12 * expected.limit + 6)
         bound = 2 * precision * expected.damping + reference.filter.taps * 2**-20
         yield from agree("the damping", found.damping, expected.damping, bound)
-    return True

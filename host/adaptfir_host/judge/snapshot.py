@@ -110,11 +110,12 @@ def canceller_reference(
         credit=s["CREDIT"] * 2.0 ** s["CREDIT_BITS"],
         x_power=s["X_POWER"],
         e_power=s["E_POWER"],
-        worse_ticks=s["WORSE_TICKS"],
+        path_power=s["PATH_POWER"] / 2**14,
+        worse_reviews=s["WORSE_REVIEWS"],
     )
     reference.line = np.roll(line.astype(np.float64), -s["LINE_AT"])
-    reference.sums = s.run(s.names["X_SUM"], 3) * s.names["TICK"]
-    reference.slow_powers = s.run(s.names["SLOW_X"], 3)
+    reference.sums = s.run(s.names["X_SUM"], 4) * s.names["TICK"]
+    reference.slow_powers = s.run(s.names["SLOW_X"], 4)
     return reference
 
 

@@ -11,10 +11,12 @@ from .common import Restraint, compiled
 from .gradient import GradientReference
 
 TICK = 32  # samples between decisions
+REVIEW = 128  # and between looks at the slow powers
 DC_WINDOW = 512
 SILENCE = 32.0  # LSB^2; also the least error power that the step control believes in
 DRIFT = 2**-19  # of the path, for each sample
-GUARD_MARGIN = 9 / 8
+GUARD_MARGIN = 17 / 16
+COHERENT = 1 / 4
 HELD = Restraint(pace=0.0)
 
 
@@ -51,12 +53,13 @@ class CancellerReference:
     credit: float = 0.0  # energy that the output may yet spend
     x_power: float = 0.0
     e_power: float = 0.0
-    worse_ticks: int = 0
+    path_power: float = 0.0
+    worse_reviews: int = 0
 
     def __post_init__(self) -> None:
         self.line = np.zeros(abs(self.delay))
-        self.sums = np.zeros(3)  # of x^2, d^2 and e^2 in this tick
-        self.slow_powers = np.zeros(3)
+        self.sums = np.zeros(4)  # of x^2, d^2, e^2 and d e in this tick
+        self.slow_powers = np.zeros(4)
 
     def condition(self, x: Floats, d: Floats) -> tuple[Floats, Floats]:
         x, self.x_offset = _block_dc(x.astype(np.float64), self.x_offset, self.age)
@@ -79,9 +82,10 @@ class CancellerReference:
             xs, ds = x[start:end], d[start:end]
             e = self.filter.process(xs, ds, self.restraint)
             output[start:end], self.credit = _guard(e, ds, self.credit)
-            self.sums += xs @ xs, ds @ ds, e @ e
+            self.sums += xs @ xs, ds @ ds, e @ e, ds @ e
             self.age += end - start
             if self.age % TICK == 0:
+                self.measure()
                 self.decide()
         return output
 
@@ -91,44 +95,67 @@ class CancellerReference:
 
     @property
     def patience(self) -> int:
-        """Ticks for which the filter may do harm before it is made to learn afresh."""
-        return 8 + self.filter.taps // 16
+        """Reviews for which the filter may do great harm before it is reset."""
+        return 2 + self.filter.taps // 64
 
-    def decide(self) -> None:
-        """Sets the pace for the next tick."""
-        powers, self.sums = self.sums / TICK, np.zeros(3)
+    def measure(self) -> None:
+        """Closes a tick's books."""
+        powers, self.sums = self.sums / TICK, np.zeros(4)
         taps = self.filter.taps
-        self.credit *= 7 / 8
+        self.credit *= 3 / 4
         self.x_power += (powers[0] - self.x_power) / 2 ** (taps // (2 * TICK)).bit_length()
         self.e_power = max(powers[2], self.e_power + (powers[2] - self.e_power) / 4)
         self.slow_powers += (powers - self.slow_powers) / 32
         self.hold = max(self.hold - TICK, 0)
+
+    def decide(self) -> None:
+        """Restrains the filter for the next tick."""
+        taps, nlms_step = self.filter.taps, self.filter.nlms_step
         if self.hold or self.x_power < SILENCE or self.filter.frozen:
             self.restraint = HELD
             return
-
-        slow_x, slow_d, slow_e = (self.slow_powers + SILENCE).tolist()
-        self.worse_ticks = self.worse_ticks + 1 if slow_e > 1.25 * slow_d else 0
-        if self.worse_ticks >= self.patience:  # the path has changed, or the filter has diverged
-            if slow_e > 3 * slow_d:
-                self.filter.reset()
-                self.e_power = self.slow_powers[2] = self.slow_powers[1]
-            self.uncertainty, self.worse_ticks = 1.0, 0
+        if self.age % REVIEW == 0:
+            self._review()
 
         e_power = min(self.e_power + SILENCE, FULL_SCALE**2 / 2)
         noise = e_power / self.x_power
         share = self.uncertainty / (self.uncertainty + noise)  # of the error that x explains
-        if self.filter.nlms_step:
-            self.uncertainty *= 1 - share * min(TICK * self.filter.nlms_step / (16 * taps), 0.5)
+        if nlms_step:
+            self.uncertainty *= 1 - share * min(TICK * nlms_step / (16 * taps), 0.5)
         else:  # how fast it learns depends on the signal, so only the error is evidence
             self.uncertainty = min(self.uncertainty * (1 + 1 / 128), 16 * noise)
-        path_power = min(abs(slow_d - slow_e) / slow_x, 16)
-        self.uncertainty = min(self.uncertainty + TICK * DRIFT * (path_power + 0.01), 1)
+        self.uncertainty = min(self.uncertainty + TICK * DRIFT * (self.path_power + 0.01), 1)
 
         limit = min(4 * math.sqrt(e_power), FULL_SCALE - 1)
-        if self.filter.nlms_step:
-            self.restraint = Restraint(
-                1, limit, min(taps * e_power / FULL_SCALE**2 / self.uncertainty, 256)
-            )
+        if nlms_step:
+            damping = taps * e_power / FULL_SCALE**2 / self.uncertainty
+            self.restraint = Restraint(1, limit, min(damping, 256))
         else:
             self.restraint = Restraint(min(2 * share, 1), limit)
+
+    @property
+    def output_power(self) -> float:
+        """Of the filter's output, d - e."""
+        _, d, e, de = self.slow_powers.tolist()
+        return float(max(d + e - 2 * de, 0) + SILENCE)
+
+    @property
+    def coherence(self) -> float:
+        """The share of the error that follows the output: none of a wanted signal does."""
+        _, _, e, de = self.slow_powers.tolist()
+        return float(min((de - e) ** 2 / ((e + SILENCE) * self.output_power), 1))
+
+    def _review(self) -> None:
+        """Notices a changed path, or a filter that has diverged."""
+        x, d, e, _ = (self.slow_powers + SILENCE).tolist()
+        self.path_power = min(self.output_power / x, 16)
+        if self.coherence > COHERENT:
+            least = min(self.coherence * e / x, 1)
+        else:  # just enough learning to give an output, should a path appear
+            least = min(e / x / 256, 1 / 512)
+        self.uncertainty = max(self.uncertainty, least)
+        self.worse_reviews = self.worse_reviews + 1 if e > 3 * d else 0
+        if self.worse_reviews >= self.patience:
+            self.filter.reset()
+            self.e_power = self.slow_powers[2:] = self.slow_powers[1]
+            self.uncertainty, self.worse_reviews = 1.0, 0
