@@ -100,11 +100,9 @@ class Baselines:
         x, d = (vector[:512].astype("<i2").tobytes() for vector in standard_vectors())
         # Loads the image's address into r4, byte by byte, for the `blx r4` that follows.
         load = "\n ".join(
-            f"lsl(r4,r4,r5)\n add(r4,{byte})" for byte in (address | 1).to_bytes(4, "big")
+            f"lsl(r4,r4,8)\n add(r4,{byte})" for byte in (address | 1).to_bytes(4, "big")
         )
-        repl.evaluate(
-            "0", (_CALLER % (x, d)).replace("movw_address", "mov(r4,0)\n mov(r5,8)\n " + load)
-        )
+        repl.evaluate("0", (_CALLER % (x, d)).replace("movw_address", "mov(r4,0)\n " + load))
         content = image("cortex-m0plus", unrolled, address)
         for at in range(0, len(content), 768):
             piece = content[at : at + 768]

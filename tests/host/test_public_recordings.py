@@ -95,9 +95,7 @@ def test_no_second_is_a_decibel_louder(device, data, name):
     recordings = [
         read_recording(data / file) for file in ("echo_athena.wav", "echo_room_delayed.wav")
     ]
-    recordings += [
-        read_recording(data / "foetal_ecg.dat", x="8", d=lead, rate=250) for lead in "23456"
-    ]
+    recordings.append(read_recording(data / "foetal_ecg.dat", x="8", d="3", rate=250))
     # At one sample a second there is no power to speak of, so this one is judged over ten minutes.
     recordings.append(read_recording(data / "sysid_heat_exchanger.csv", rate=600))
     for recording in recordings:

@@ -47,7 +47,7 @@ class _Rewrite(ast.NodeTransformer):
             kind = self._types[ast.unparse(node.args[0])]
             pointer, items = map(self.visit, node.args)
             size = ast.BinOp(items, ast.Mult(), ast.Constant(POINTER_BYTES[kind]))
-            return _call(kind, ast.BinOp(size, ast.Add(), _call("int", pointer)))
+            return _call(kind, ast.BinOp(_call("int", pointer), ast.Add(), size))
         if name in self._with_registers:
             node.args[:0] = [ast.Constant(0) for _ in _REGISTERS]
         return self.generic_visit(node)
@@ -68,6 +68,9 @@ class _Rewrite(ast.NodeTransformer):
         compound = [isinstance(side, ast.BinOp) for side in (node.left, node.right)]
         if isinstance(node.op, _COMMUTATIVE) and compound == [False, True]:
             node.left, node.right = node.right, node.left
+        # Two loads in a row park the first as well, unless an operation moves it out of the way.
+        if isinstance(node.left, ast.Subscript) and isinstance(node.right, ast.Name):
+            node.left = ast.BinOp(node.left, ast.BitOr(), ast.Constant(0))
         return node
 
 
