@@ -2,12 +2,12 @@ import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
-from relay import Relay
-from support import DATA, require
 
 from adaptfir_host import open_target
 from adaptfir_host.build.package import unpacked
 from adaptfir_host.targets import pico, qemu, unix
+from relay import Relay
+from support import DATA, require
 
 pytest_plugins = ["pytester"]
 

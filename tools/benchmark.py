@@ -256,9 +256,8 @@ def regressions(build: str) -> list[str]:
     with open_target("pico-sim", build) as device:
         bench = Bench(device)
         now = {(spec.code(), block): bench.time(spec, block)["cycles"] for spec, block in rows}
-    print(
-        f"{build}: {len(now)} cycle counts, at most {max(now[case] / recorded[case] for case in now):.1%} of those recorded"
-    )
+    worst = max(now[case] / recorded[case] for case in now)
+    print(f"{build}: {len(now)} cycle counts, at most {worst:.1%} of those recorded")
     return [
         f"{case} on {build}: {now[case]} cycles, was {recorded[case]}"
         for case in now

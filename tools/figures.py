@@ -76,7 +76,8 @@ def douglas(device: Device) -> Rows:
     return [
         [
             "Douglas 1: sign-error's steady excess MSE is 0.0224",
-            f"{tracking.device.excess[2000:].mean():.4f} (floats {tracking.reference.excess[2000:].mean():.4f})",
+            f"{tracking.device.excess[2000:].mean():.4f} (floats"
+            f" {tracking.reference.excess[2000:].mean():.4f})",
         ],
         [
             "Douglas 1: its step settles at the optimum, 0.01",
@@ -157,7 +158,8 @@ def persson(device: Device) -> Rows:
         rows += [
             [
                 f"AMFA {number}: {claim}",
-                f"samples to get within 3 dB of RLS's steady level: {times}; RLS {results['full'].recoveries()[1]:.0f}",
+                f"samples to get within 3 dB of RLS's steady level: {times}; RLS"
+                f" {results['full'].recoveries()[1]:.0f}",
             ]
         ]
     return [

@@ -134,7 +134,8 @@ def main() -> None:
         began = time.monotonic()
         subprocess.run([*command, "run", str(recording), "--target", relay.port], check=True)
         print(
-            f"{count / (time.monotonic() - began):.0f} samples a second, start-up and checks included"
+            f"{count / (time.monotonic() - began):.0f} samples a second, start-up and checks"
+            " included"
         )
 
 

@@ -28,7 +28,7 @@ def from_i2s(
     bits: int = 16,
     gain_q8: int = 256,
 ) -> None:
-    """From mono frames, or stereo ones if `right` is given. Gain keeps a 24-bit sample's low bits."""
+    """From mono frames, or stereo ones if `right` is given. Gain keeps 24 bits."""
     channels = 1 if right is None else 2
     if unpack(frames, left, bits, channels, 0, gain_q8) or (
         channels == 2 and unpack(frames, right, bits, 2, 1, gain_q8)

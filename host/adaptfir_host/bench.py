@@ -15,6 +15,19 @@ STEP = 0  # as a block length: one call of `step` for each sample
 WARM_UP, TIMED = 256, 512
 _TIMED_SINGLY = 64
 
+# 0 if it has no timer, and 1 if it does not know its frequency
+_CLOCK = """hertz=0
+try:
+ from time import ticks_us;hertz=1
+ from machine import freq;hertz=freq()
+except Exception:pass"""
+
+_HEAP = """import gc
+gc.collect();m=gc.mem_alloc()
+%s
+f=%s;%s
+gc.collect();m=gc.mem_alloc()-m"""
+
 
 def standard_vectors() -> tuple[Samples, Samples]:
     """White noise at -20 dBFS through an 8-tap path, with noise 40 dB down."""
@@ -48,8 +61,7 @@ class Bench:
         self._vectors = vectors or standard_vectors()
         self._loaded = False
         with device.prompt() as repl:
-            guarded = "try:\n import time;time.ticks_us;c=1\n import machine;c=machine.freq()\nexcept Exception:pass"
-            clock = repl.evaluate("c", "c=0\n" + guarded)
+            clock = repl.evaluate("hertz", _CLOCK)
         if not clock:
             raise InputError(
                 f"{device.name} has no clock to time with; use --target pico-sim or a board"
@@ -69,8 +81,7 @@ class Bench:
         run = "f.step(1)" if spec.name == "hum" else "f.step(1,1)"
         with self._device.prompt() as repl:
             repl.soft_reset()
-            code = f"import gc\ngc.collect();m=gc.mem_alloc()\n{spec.imports()}\nf={spec.code()};{run};gc.collect();m=gc.mem_alloc()-m"
-            return int(repl.evaluate("m", code))
+            return int(repl.evaluate("m", _HEAP % (spec.imports(), spec.code(), run)))
 
     def time(self, spec: FilterSpec, block: int) -> dict[str, Any]:
         device = self._device

@@ -14,7 +14,8 @@ from .files import check_outputs
 from .progress import progress_bar
 
 app = typer.Typer(
-    help="Integer-only adaptive filters for MicroPython boards.\n\nExit status: 0 passed; 1 the device"
+    help="Integer-only adaptive filters for MicroPython boards.\n\nExit status: 0 passed; 1"
+    " the device"
     " disagrees with the reference; 2 bad input or usage; 3 the device or the link failed.",
     add_completion=False,
     no_args_is_help=True,
@@ -31,7 +32,8 @@ def _option(text: str, metavar: str | None = None, *names: str) -> Any:
 Target = Annotated[
     str | None,
     _option(
-        "unix (the default; pico-sim on Windows), pico-sim, qemu, auto, a serial port or a pyserial URL.",
+        "unix (the default; pico-sim on Windows), pico-sim, qemu, auto, a serial port or a"
+        " pyserial URL.",
         "T",
     ),
 ]
@@ -102,7 +104,8 @@ def run(
     name: Annotated[
         str | None,
         _option(
-            "amfa (the default), nlms, lms, sign-sign, sign-error, sign-data, sign-error-nlms or sign-data-nlms.",
+            "amfa (the default), nlms, lms, sign-sign, sign-error, sign-data,"
+            " sign-error-nlms or sign-data-nlms.",
             "NAME",
             "--filter",
         ),
@@ -312,7 +315,8 @@ def flash(
     ]
     if target in OWN_PROCESSES:
         lines.append(
-            f"{target} starts afresh with current firmware for each command, so it needs no flashing."
+            f"{target} starts afresh with current firmware for each command, so it needs no"
+            " flashing."
         )
     _finish({"passed": not faults}, False, "\n".join(lines))
 

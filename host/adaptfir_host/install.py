@@ -83,7 +83,7 @@ class Installer:
         return next((build for build, files in packages if _digest(files) == found), None)
 
     def install(self, build: str, progress: Callable[[int, int], object]) -> str:
-        """Returns the folder. Files that are already right are kept, so a second run mends the first."""
+        """Returns the folder. Files that are right are kept, so a second run mends the first."""
         folder = self._destination().folder
         files = build_package(build, self._platform)
         run = self._repl.evaluate
@@ -124,7 +124,8 @@ class Installer:
                     else f"in {place.folder}"
                 )
                 raise DeviceError(
-                    f"the device has another adaptfir {where}, which would be imported first; remove it"
+                    f"the device has another adaptfir {where}, which would be imported first;"
+                    " remove it"
                 )
         if not libraries and self._repl.evaluate(f"there({destination.folder + '/__init__.py'!r})"):
             raise DeviceError(

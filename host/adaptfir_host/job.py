@@ -55,7 +55,8 @@ class Job:
             return cls(recording, spec, 0, notes)
         if delay and abs(delay) > min(MOST_DELAY, len(recording.d.samples) - 1):
             raise InputError(
-                f"--delay must be within {MOST_DELAY} samples either way, and shorter than the recording"
+                f"--delay must be within {MOST_DELAY} samples either way, and shorter than"
+                " the recording"
             )
         path = PathEstimate.of(recording.x.samples, recording.d.samples)
         if delay is None:
@@ -72,7 +73,8 @@ class Job:
             if options:
                 what = "a longer filter" if taps > spec.taps else "a delay"
                 notes.append(
-                    f"The recording calls for {what}: these taps cover about {share:.0%} of the path."
+                    f"The recording calls for {what}: these taps cover about {share:.0%} of"
+                    " the path."
                     f" Try {' '.join(options)}, or `adaptfir tune`."
                 )
         return cls(recording, replace(spec, delay=delay) if spec.canceller else spec, delay, notes)

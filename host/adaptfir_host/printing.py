@@ -92,7 +92,8 @@ def tune_summary(result: dict[str, Any]) -> str:
     ]
     header = ["filter", "score, dB", "cancelled, dB", "RAM, kB", "cycles", "Pico load"]
     return (
-        f"{table(header, rows)}\n\nBoth figures are of the second half, which the search did not see."
+        f"{table(header, rows)}\n\nBoth figures are of the second half, which the search did"
+        " not see."
         f"\nThe score gives no credit for chasing the wanted signal.\n\n"
         f"# These lines cancel {result['device_db']:.1f} dB of this recording.\n{result['code']}"
     )

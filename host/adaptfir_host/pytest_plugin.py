@@ -23,7 +23,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="TARGET",
-        help="unix, pico-sim, qemu, auto, a serial port or a pyserial URL; repeat it for more boards",
+        help="unix, pico-sim, qemu, auto, a serial port or a pyserial URL; repeat it for"
+        " more boards",
     )
     group.addoption("--adaptfir-build", metavar="BUILD", help="native, viper, source or plain")
 

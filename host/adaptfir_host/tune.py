@@ -150,7 +150,8 @@ def tune(
     if not finalists:
         least = pico_cost(FilterSpec("sign-data", _LENGTHS[0], canceller=True))
         raise InputError(
-            f"no filter fits the budget; the smallest take about {least.ram_bytes} bytes and {least.cycles} cycles a sample"
+            f"no filter fits the budget; the smallest take about {least.ram_bytes} bytes and"
+            f" {least.cycles} cycles a sample"
         )
     results = []
     for finalist in finalists:

@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-from accuracy import LEVELS_DBFS, STEPS, vectors
-from make_exp_table import TABLE_FILE, table_source
-from support import level
 
+from accuracy import LEVELS_DBFS, STEPS, vectors
 from adaptfir_host import FilterSpec, compare
 from adaptfir_host.build.source import read_module
 from adaptfir_host.hosted import make
@@ -11,6 +9,8 @@ from adaptfir_host.judge.snapshot import Snapshot
 from adaptfir_host.reference import ensemble
 from adaptfir_host.signals import identification
 from adaptfir_host.spec import FILTERS
+from make_exp_table import TABLE_FILE, table_source
+from support import level
 
 
 @pytest.mark.parametrize("taps", [32, 128])

@@ -4,9 +4,9 @@ import ast
 
 import numpy as np
 import pytest
-from support import ROOT, level
 
 from adaptfir_host.signals import identification
+from support import ROOT, level
 
 EXAMPLES = ROOT / "firmware" / "examples"
 

@@ -1,7 +1,8 @@
 """The papers' claims, on shorter ensembles than the figures in docs/papers.md."""
 
-import claims
 import pytest
+
+import claims
 
 
 def test_sign_error_tracks_as_douglas_found(device):

@@ -4,12 +4,12 @@ from array import array
 
 import numpy as np
 import pytest
-from checked import checked_firmware
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adaptfir_host import FilterSpec, compare, hosted
 from adaptfir_host.spec import GRADIENT_FILTERS
+from checked import checked_firmware
 
 EXTREMES = [-32768, -32767, -1, 0, 1, 32766, 32767]
 

@@ -7,13 +7,11 @@ import subprocess
 from array import array
 from dataclasses import replace
 
-import bare_metal
-import build_images
 import numpy as np
 import pytest
-from make_package_json import PACKAGE_FILE, package_text
-from support import built, cli_json, require
 
+import bare_metal
+import build_images
 from adaptfir_host import DeviceError, FilterSpec, InputError, open_target
 from adaptfir_host.build import package
 from adaptfir_host.build.platforms import ARCHITECTURES
@@ -22,6 +20,8 @@ from adaptfir_host.hosted import hosted_firmware, run_hosted
 from adaptfir_host.judge import selfcheck
 from adaptfir_host.targets import unix
 from adaptfir_host.targets.pico import PICO
+from make_package_json import PACKAGE_FILE, package_text
+from support import built, cli_json, require
 
 KERNELS = [read_module(name) for name in module_names() if read_module(name).kernels]
 

@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import soundfile
-from support import ROOT, cli, cli_json, level, save_table
 
 from adaptfir_host import FilterSpec, InputError, RecordedRun
 from adaptfir_host.signals import heartbeat, identification
 from adaptfir_host.vectors import cancelled_db, sha256
+from support import ROOT, cli, cli_json, level, save_table
 
 pytestmark = pytest.mark.usefixtures("unix_platform")
 
@@ -187,7 +187,10 @@ def test_tune_gives_no_credit_for_eating_the_wanted_signal(tmp_path):
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, adaptfir_host.cli, adaptfir_host.pytest_plugin; print({'numpy', 'rich', 'serial'} & set(sys.modules))"
+    script = (
+        "import sys, adaptfir_host.cli, adaptfir_host.pytest_plugin;"
+        " print({'numpy', 'rich', 'serial'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

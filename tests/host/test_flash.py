@@ -4,14 +4,14 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
-from relay import Relay
-from support import COMMAND, ROOT, cli, mpremote, save_table
 from test_link import wait_until
 
 from adaptfir_host import FilterSpec, InputError, LinkError, open_target
 from adaptfir_host.build.package import build_package
 from adaptfir_host.signals import identification
 from adaptfir_host.targets import board, pico
+from relay import Relay
+from support import COMMAND, ROOT, cli, mpremote, save_table
 
 README_EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
 BUSY_MAIN = b"""import machine, time
@@ -34,8 +34,9 @@ def test_flash_on_an_emulated_pico_with_a_busy_main(pico_image, tmp_path):
         printed = cli("flash", "--target", port, ADAPTFIR_TIMEOUT="20")
         assert "native build" in printed
         assert "Self-test passed" in printed
-        assert mpremote(port, "run", tmp_path / "example.py").split()[-1] == "0"
-        listing = f"import os;print({{n:open(n,'rb').read() for n in {list(own)}}}=={own},sorted(os.listdir()+os.listdir('lib')))"
+        assert mpremote(port, "run", tmp_path / "example.py").strip() == "50 became 0"
+        unchanged = f"{{n:open(n,'rb').read() for n in {list(own)}}}=={own}"
+        listing = f"import os;print({unchanged},sorted(os.listdir()+os.listdir('lib')))"
         assert "True ['adaptfir', 'boot.py', 'lib', 'main.py', 'mine.py']" in mpremote(
             port, "exec", listing
         )
@@ -44,7 +45,10 @@ def test_flash_on_an_emulated_pico_with_a_busy_main(pico_image, tmp_path):
         )
         assert "True" in mpremote(port, "exec", kernels)  # only the native build has this module
 
-        script = f"from adaptfir_host import *\nwith open_target({port!r}) as d:\n print(flush=True);d.run(FilterSpec('lms'),[1]*10**6,[1]*10**6)"
+        script = (
+            f"from adaptfir_host import *\nwith open_target({port!r}) as d:\n"
+            " print(flush=True);d.run(FilterSpec('lms'),[1]*10**6,[1]*10**6)"
+        )
         with subprocess.Popen([COMMAND[0], "-c", script], stdout=subprocess.PIPE) as host:
             assert host.stdout.readline()
             with pytest.raises(subprocess.TimeoutExpired):
@@ -99,7 +103,8 @@ def test_a_filter_too_large_for_the_board(pico_image):
         with device.prompt() as repl:
             repl.evaluate(
                 "0",
-                "import gc;gc.collect();ballast=[bytearray(8000) for _ in range(gc.mem_free()//8000-6)]",
+                "import gc;gc.collect();ballast=[bytearray(8000) for _ in"
+                " range(gc.mem_free()//8000-6)]",
             )
         with pytest.raises(InputError, match=r"needs 65536 bytes in one piece; \d+ are free"):
             device.create(FilterSpec("nlms", 8, canceller=True, delay=32768))

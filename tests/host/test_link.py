@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 import serial
 from serial import rfc2217
-from support import COMMAND, cli, cli_json, save_table
 
 from adaptfir_host import DeviceError, FilterSpec, LinkError, open_target
 from adaptfir_host.signals import identification
+from support import COMMAND, cli, cli_json, save_table
 
 SPEC = FilterSpec("nlms", 16, canceller=True)
 
@@ -109,7 +109,10 @@ def parents():
 
 @pytest.mark.parametrize("target", ["unix", "pico-sim", "qemu"])
 def test_no_process_outlives_a_killed_host(pico_image, qemu_image, target):
-    script = f"from adaptfir_host import open_target\nwith open_target({target!r}):print(flush=True);input()"
+    script = (
+        "from adaptfir_host import open_target\nwith"
+        f" open_target({target!r}):print(flush=True);input()"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as host:

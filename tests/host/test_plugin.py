@@ -1,6 +1,7 @@
 import re
 
 import pytest
+
 from relay import Relay
 from support import ROOT
 
@@ -25,6 +26,12 @@ def test_the_documented_test_passes(pytester):
         "--adaptfir-target", "unix", "--junitxml", "out.xml"
     ).assert_outcomes(passed=1)
     assert "adaptfir_firmware" in (pytester.path / "out.xml").read_text()
+
+
+def test_the_documented_program_runs(pytester):
+    program = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "testing.md").read_text(), re.S)[1]
+    printed = pytester.runpython(pytester.makepyfile(program)).outlines
+    assert [line.split()[0][:4] for line in printed[1:]] == ["True", "None"]
 
 
 def test_each_worker_gets_a_board_of_its_own(pytester):

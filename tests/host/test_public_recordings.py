@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import soundfile
 from scipy import signal
-from support import cli_json, level
 
 from adaptfir_host import FilterSpec
 from adaptfir_host.delay import PathEstimate
@@ -16,6 +15,7 @@ from adaptfir_host.recordings.scaling import Channel
 from adaptfir_host.signals import coloured_noise, decaying_path, through
 from adaptfir_host.spec import FILTERS
 from adaptfir_host.vectors import decibels, quantise, window_powers
+from support import cli_json, level
 
 
 @pytest.fixture

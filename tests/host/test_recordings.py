@@ -54,7 +54,7 @@ TABLES = {
 @pytest.mark.parametrize("form", TABLES)
 def test_tables_as_users_save_them(tmp_path, form):
     recording = read(tmp_path, TABLES[form])
-    assert (X, D) == (values(recording.x), values(recording.d))
+    assert (values(recording.x), values(recording.d)) == (X, D)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -65,7 +65,7 @@ def test_columns_by_name_or_number(tmp_path, encoding):
         x="3",
         d="fühler µv",
     )
-    assert (X, D) == (values(recording.x), values(recording.d))
+    assert (values(recording.x), values(recording.d)) == (X, D)
 
 
 @pytest.mark.parametrize(

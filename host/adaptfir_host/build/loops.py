@@ -88,7 +88,8 @@ class Loops(ast.NodeTransformer):
         breaks = any(isinstance(node, ast.Break) for node in ast.walk(loop))
         if not walks or times & (times - 1) or not from_zero or breaks:
             raise SubsetError(
-                f"line {loop.lineno}: `# unroll` takes a power of two, and a loop over all of an array"
+                f"line {loop.lineno}: `# unroll` takes a power of two, and a loop over all of"
+                " an array"
             )
         code = []
         for number, walk in enumerate(walks):

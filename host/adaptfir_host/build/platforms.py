@@ -82,7 +82,8 @@ class Platform:
     def choose(self, wanted: str | None) -> str:
         if self.version < OLDEST_MICROPYTHON:
             raise DeviceError(
-                f"the device runs MicroPython {self.version_text}, and adaptfir needs 1.23 or later;"
+                f"the device runs MicroPython {self.version_text}, and adaptfir needs 1.23 or"
+                " later;"
                 " update it from micropython.org/download"
             )
         if wanted is not None and wanted not in self.builds():

@@ -67,7 +67,8 @@ def compare(
     xs = ds if x is None and spec.name == "hum" else as_samples([] if x is None else x, "x")
     if len(xs) != len(ds) or not len(ds):
         raise InputError(
-            f"x and d must be of one length, and not empty; they have {len(xs)} and {len(ds)} samples"
+            f"x and d must be of one length, and not empty; they have {len(xs)} and {len(ds)}"
+            " samples"
         )
     device.create(spec)
     recut = device.process(xs[:_RECUT_SAMPLES], ds[:_RECUT_SAMPLES], _RECUT_BLOCK)

@@ -28,7 +28,7 @@ class Result:
 
 
 def vectors(spec: FilterSpec, count: int) -> tuple[Samples, Samples]:
-    """Quiet, then loud, then a few samples at full scale: each takes another way through a kernel."""
+    """Quiet, then loud, then at full scale: each takes another way through a kernel."""
     x, d = identification(1, count, spec.taps, dbfs=-14, pole=0.5)
     if spec.name == "hum":
         d = quantise(

@@ -51,7 +51,8 @@ def _column(file: _File, option: str, wanted: str) -> int:
     found = _named(file, wanted)
     if len(found) > 1:
         raise InputError(
-            f"{option} {wanted}: {file.path} has {len(found)} such columns; give a number from {_listing(file)}"
+            f"{option} {wanted}: {file.path} has {len(found)} such columns; give a number"
+            f" from {_listing(file)}"
         )
     if found:
         return found[0]
@@ -73,8 +74,10 @@ def _columns(file: _File, wanted: dict[str, str | None]) -> list[int]:
     if len(free) < len(missing):
         raise InputError(
             f"{file.path} has one signal, and a filter needs two: d, the signal to clean, and x, a"
-            " reference that holds the unwanted part alone, such as a loudspeaker's feed or a second"
-            f" microphone. Either give the reference as a second file:\n  adaptfir run REFERENCE {file.path}\n"
+            " reference that holds the unwanted part alone, such as a loudspeaker's feed or"
+            " a second"
+            " microphone. Either give the reference as a second file:\n  adaptfir run"
+            f" REFERENCE {file.path}\n"
             f"or, for mains hum, let adaptfir make its own:\n  adaptfir run {file.path} --hum 50"
             + ("" if file.rate else " --rate SAMPLES_A_SECOND")
         )
@@ -129,8 +132,7 @@ def read_recording(
             f"{path} is at {x_rate} Hz and {d_path} at {d_rate} Hz; resample one of them"
         )
     if extra := len(xs.samples) - len(ds.samples):
-        notes.append(
-            f"x is {abs(extra)} samples {'longer than d, and was cut' if extra > 0 else 'shorter than d, and was padded'} at its end."
-        )
+        done = "longer than d, and was cut" if extra > 0 else "shorter than d, and was padded"
+        notes.append(f"x is {abs(extra)} samples {done} at its end.")
         xs = replace(xs, samples=np.pad(xs.samples, (0, max(-extra, 0)))[: len(ds.samples)])
     return Recording(f"{path.name} and {d_path.name}", xs, ds, rate or d_rate or x_rate, notes)

@@ -11,7 +11,8 @@ _TIDY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _GROUPED = r"[1-9]\d{0,2}(?:[%s]\d{3})+"
 _FORMS = {
     mark: re.compile(
-        rf"[-+]?(?:(?:{_GROUPED % groups}|\d+)(?:[{mark}]\d+|{bare})?|[{mark}]\d+)(?:[eE][-+]?\d+)?",
+        rf"[-+]?(?:(?:{_GROUPED % groups}|\d+)(?:[{mark}]\d+|{bare})?|[{mark}]\d+)"
+        r"(?:[eE][-+]?\d+)?",
         re.ASCII,
     )
     for mark, groups, bare in ((".", ", '", r"\."), (",", ". '", ""))

@@ -102,7 +102,8 @@ class TableFile:
         if len(steps) and steps.max() > steps.min():  # double spacing throughout is no gap
             row = numbers[np.argmax(steps > steps.min())] + 1
             self.notes.append(
-                f"Row {row} of {self.path} holds no value, and was skipped, as are all blank and comment lines."
+                f"Row {row} of {self.path} holds no value, and was skipped, as are all blank"
+                " and comment lines."
             )
 
     def _counts_up(self, column: int) -> bool:

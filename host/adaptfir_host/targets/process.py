@@ -11,7 +11,10 @@ from ..errors import DeviceError
 from ..repl import PORT_TIMEOUT_S
 
 # Makes the pty the program's controlling terminal, so that it is hung up when the host dies.
-_ON_TERMINAL = "import fcntl,os,sys,termios;fcntl.ioctl(0,termios.TIOCSCTTY,0);os.execv(sys.argv[1],sys.argv[1:])"
+_ON_TERMINAL = """import fcntl, os, sys, termios
+fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 def end(process: "subprocess.Popen[bytes]") -> None:
