@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,10 +7,11 @@ from hypothesis import HealthCheck, settings
 from adaptfir_host import open_target
 from adaptfir_host.build.package import unpacked
 from adaptfir_host.targets import pico, qemu, unix
-from relay import Relay
 from support import DATA, require
 
 pytest_plugins = ["pytester"]
+if sys.platform == "win32":  # these need a pty
+    collect_ignore = ["host/test_link.py", "host/test_flash.py", "host/test_plugin.py"]
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -70,6 +72,8 @@ def micropython(unix_platform, tmp_path):
 @pytest.fixture
 def relay(unix_platform, tmp_path):
     """A board that has the firmware, behind a cable."""
+    from relay import Relay
+
     (tmp_path / "board").mkdir()
     with Relay(tmp_path / "board") as cable:
         with open_target(cable.port):

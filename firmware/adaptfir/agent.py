@@ -59,6 +59,8 @@ class Agent:
 
     def do_get(self, name: str) -> "Any":
         value = getattr(self._filter if hasattr(self._filter, name) else self._filter.filter, name)
+        if callable(value):
+            raise AttributeError("it is a method; docs/filters.md lists what can be read")
         return list(value) if isinstance(value, array) else value
 
     def do_set(self, name: str, value: "Any") -> None:

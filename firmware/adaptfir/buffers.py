@@ -1,27 +1,35 @@
 """Tells one kind of buffer from another, without allocating."""
 
+import micropython
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from viper import object
 
 
-def item_count(buffer: "Any", typecode: int) -> int:
+@micropython.viper
+def item_count(buffer: object, typecode: int) -> int:
     """The length of a writable buffer whose type code is ord('h'), ord('H') or ord('B'), or -1.
 
     Bytes need not be writable. The native build asks the runtime for the type code instead.
     """
-    if typecode == 66 and isinstance(buffer, bytes):
-        return len(buffer)
-    # MicroPython's arrays hide their type code, but each reads this number back differently.
+    # MicroPython's arrays hide their type code, but each reads 0x18080 back differently.
+    expected = 0x8080
+    if typecode == 104:
+        expected = -0x7F80
+    elif typecode == 66:
+        expected = 0x80
+        if isinstance(buffer, bytes):
+            return int(len(buffer))  # noqa: RUF046
     try:
-        count = len(buffer)
+        count = int(len(buffer))  # noqa: RUF046
         if count:
             first = buffer[0]
             buffer[0] = 0x18080
             probe = buffer[0]
             buffer[0] = first
-            if probe != (-0x7F80 if typecode == 104 else 0x8080 if typecode == 72 else 0x80):
-                return -1
-        return count
+            if int(probe) != expected:
+                count = -1
     except (TypeError, ValueError, OverflowError, KeyError):
-        return -1
+        count = -1
+    return count

@@ -1,6 +1,6 @@
 """Between samples and what ADCs and I2S use. Gains are Q8: 256 is 1, and 65536 the most."""
 
-from .kernels.convert import adc, pack, unpack
+from .kernels.convert import LEFT, MONO, RIGHT, adc, pack, unpack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,9 +29,8 @@ def from_i2s(
     gain_q8: int = 256,
 ) -> None:
     """From mono frames, or stereo ones if `right` is given. Gain keeps 24 bits."""
-    channels = 1 if right is None else 2
-    if unpack(frames, left, bits, channels, 0, gain_q8) or (
-        channels == 2 and unpack(frames, right, bits, 2, 1, gain_q8)
+    if unpack(frames, left, bits, MONO if right is None else LEFT, gain_q8) or (
+        right is not None and unpack(frames, right, bits, RIGHT, gain_q8)
     ):
         raise ValueError(_I2S_USAGE + ", and gain_q8 from 1 to 65536")
 
@@ -40,8 +39,9 @@ def to_i2s(
     frames: bytearray, left: "array[int]", right: "array[int] | None" = None, *, bits: int = 16
 ) -> None:
     """Into mono frames, or stereo ones if `right` is given."""
-    channels = 1 if right is None else 2
-    if len(frames):
+    if frames:
         frames[0] = frames[0]  # raises if it is read-only
-    if pack(frames, left, bits, channels, 0) or (channels == 2 and pack(frames, right, bits, 2, 1)):
+    if pack(frames, left, bits, MONO if right is None else LEFT) or (
+        right is not None and pack(frames, right, bits, RIGHT)
+    ):
         raise ValueError(_I2S_USAGE)

@@ -132,10 +132,16 @@ def run(
     from .recordings import read_recording
     from .recordings.write import check_format, write_cleaned
     from .replay import RecordedRun
-    from .spec import FilterSpec, parse_settings
+    from .spec import FilterSpec, filter_name, parse_settings
     from .targets import open_target
 
     check_outputs([out, report, record], [file, d_file])
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report {report}: the name must end in .html")
+    if record and record.suffix.lower() in (".wav", ".flac", ".csv", ".tsv", ".txt", ".dat"):
+        raise InputError(
+            f"--record keeps a run for replay, in a file such as first.run; --out writes {record}"
+        )
     chosen = parse_settings(settings or [])
     try:
         lag = None if delay == "auto" else int(delay or 0)
@@ -144,7 +150,9 @@ def run(
             f"--delay takes a whole number of samples or auto, not {delay!r}"
         ) from None
     if hum is None:
-        spec = FilterSpec((name or "amfa").lower(), 16 if taps is None else taps, chosen, not bare)
+        spec = FilterSpec(
+            filter_name(name or "amfa"), 16 if taps is None else taps, chosen, not bare
+        )
     elif name or taps is not None or delay or bare:
         raise InputError(
             "--hum has a filter of its own, so it takes no --filter, --taps, --delay or --bare"
@@ -250,8 +258,18 @@ def tune(
             lambda cost: cost.ram_bytes <= 1000 * max_ram and 100 * cost.load(hertz) <= max_load,
             advance,
         )
+    notes = list(recording.notes)
+    if trials[0].score < 1:
+        notes.append(
+            "No filter helps: x explains almost nothing of d. Check which columns are used."
+        )
     ranking = [trial.summary(recording.rate) for trial in trials]
-    result = {**ranking[0], "code": board_lines(recording, trials[0].spec), "ranking": ranking}
+    result = {
+        **ranking[0],
+        "code": board_lines(recording, trials[0].spec),
+        "ranking": ranking,
+        "notes": notes,
+    }
     _finish(result, as_json, printing.tune_summary(result))
 
 
@@ -342,9 +360,10 @@ def bench(
 ) -> None:
     """Measure each filter's speed and memory on a device."""
     from .bench import Bench, standard_rows
+    from .spec import filter_name
     from .targets import open_target
 
-    rows = standard_rows(names or [], taps or [], block)
+    rows = standard_rows(list(map(filter_name, names or [])), taps or [], block)
     with open_target(target, build) as device, progress_bar("Timing", len(rows)) as advance:
         report = Bench(device).report(rows, advance)
     _finish(report, as_json, printing.bench_summary(report))

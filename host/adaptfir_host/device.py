@@ -35,6 +35,7 @@ class Device:
         self._repl = repl
         self._owned = owned  # a process of ours, on a line that loses nothing
         self._frame_samples = 1
+        self._spec: FilterSpec | None = None
         self._start_agent()
 
     def identity(self) -> dict[str, str]:
@@ -62,8 +63,16 @@ class Device:
 
     def create(self, spec: FilterSpec) -> None:
         self._frame_samples = 1
-        self._needs_x = spec.name != "hum"
-        self.call("create", *spec.constructor(), refusal=spec.code())
+        self._spec = None
+        if not isinstance(spec, FilterSpec):
+            raise InputError(
+                f'a filter is named by a FilterSpec, such as FilterSpec("nlms", 32), not {spec!r}'
+            )
+        try:
+            self.call("create", *spec.constructor(), refusal=spec.code())
+        except InputError as error:
+            raise InputError(spec.in_own_units(str(error))) from None
+        self._spec = spec
 
     def process(
         self,
@@ -73,9 +82,9 @@ class Device:
         progress: Progress | None = None,
     ) -> Samples:
         """Feeds the current filter more samples, at most `block` in each call on the device."""
-        if not hasattr(self, "_needs_x"):
+        if self._spec is None:
             raise InputError("create a filter first")
-        if (x is None and self._needs_x) or block < 1:
+        if (x is None and self._spec.name != "hum") or block < 1:
             raise InputError("this filter needs x, and a block of at least 1")
         ds = as_samples(d, "d").astype("<i2", copy=False)
         xs = ds if x is None else as_samples(x, "x").astype("<i2", copy=False)
@@ -106,6 +115,8 @@ class Device:
 
     def get(self, name: str) -> Any:
         """An attribute of the filter, such as `step_q24` or `cost`."""
+        if self._spec is None:
+            raise InputError("create a filter first")
         return self.call("get", name, refusal=name)
 
     def set(self, name: str, value: int | list[int]) -> None:
@@ -144,6 +155,7 @@ class Device:
     def prompt(self) -> Iterator[Repl]:
         """The raw REPL, for code of your own. The current filter is lost."""
         self._stop_agent()
+        self._spec = None
         try:
             yield self._repl
         finally:
@@ -155,9 +167,11 @@ class Device:
                 self._stop_agent()
 
     def _start_agent(self) -> None:
+        # A board compiles the source build as it imports it.
+        patience_s = self._repl.timeout_s * (5 if self.build == "source" else 1)
         for _ in range(3):
             self._repl.start(f"import adaptfir.agent as a;a.serve({int(self._owned)})")
-            self._link = link.Link(self._repl.port, self._repl.timeout_s)
+            self._link = link.Link(self._repl.port, patience_s)
             if self._link.wait_for_agent():
                 return
             if not self._link.text:

@@ -24,7 +24,7 @@ def device_vectors(recording: Recording, spec: FilterSpec, delay: int) -> tuple[
     return np.pad(x, (max(delay, 0), max(-delay, 0)))[max(-delay, 0) :][: len(d)], d
 
 
-def board_lines(recording: Recording, spec: FilterSpec) -> str:
+def board_lines(recording: Recording, spec: FilterSpec, delay: int = 0) -> str:
     """MicroPython that does on a board what was done to the recording."""
     roles = {"d": recording.d} if recording.x is None else {"x": recording.x, "d": recording.d}
     bits = round(np.log2(recording.d.counts)) + 1
@@ -33,8 +33,13 @@ def board_lines(recording: Recording, spec: FilterSpec) -> str:
         f"    {role} = max(-32768, min(32767, {channel.code('raw_' + role)}))\n"
         for role, channel in roles.items()
     )
+    line = ""
+    if delay and not spec.canceller:  # which has a delay line of its own
+        late = "x" if delay > 0 else "d"
+        line = f"line = [0] * {abs(delay)}\n"
+        scaled += f"    line.append({late})\n    {late} = line.pop(0)\n"
     return (
-        f"{spec.imports()}\n\nf = {spec.code()}\n\n"
+        f"{spec.imports()}\n\nf = {spec.code()}\n{line}\n"
         f"def clean({', '.join('raw_' + role for role in roles)}):  # {units}\n"
         f"{scaled}    return f.step({', '.join(roles)})  # d's unit times {recording.d.gain:.6g}\n"
     )
@@ -85,9 +90,16 @@ class Job:
         x, d = device_vectors(self.recording, self.spec, self.delay)
         verdict = compare(device, self.spec, x, d, trace_points=trace_points, progress=progress)
         late = len(d) - len(self.recording.d.samples)
-        notes = self.notes + _limit_notes(self.spec, verdict.weights)
         if self.spec.name == "hum":
-            notes.append(f"It locked to mains at {device.get('mains_millihertz') / 1000:.2f} Hz.")
+            drop_db = _hum_db(self, verdict.e)
+            found = [_lock_note(self.spec, device.get("mains_millihertz") / 1000, drop_db)]
+        elif verdict.device_db < -1:
+            found = ["The output is louder than d, so the filter is unstable here; lower its step."]
+        else:
+            found = _limit_notes(self.spec, verdict.weights)
+        if verdict and verdict.reference_db - verdict.device_db > 1:
+            found.append("The gap to the reference is within the noise of 16-bit arithmetic.")
+        notes = self.notes + found
         return Outcome(
             self, verdict, verdict.e[late:], verdict.reference_e[late:], device.identity(), notes
         )
@@ -107,6 +119,19 @@ def _delay_note(path: PathEstimate, delay: int) -> str:
     return f"--delay auto found that d {seen} samples, and {done}."
 
 
+def _hum_db(job: Job, e: Samples) -> float:
+    line = job.spec.settings["mains_hz"], job.recording.rate or 1
+    before, after = (line_power(v, *line) + 1e-6 for v in (job.recording.d.samples, e))
+    return float(decibels(before / after))
+
+
+def _lock_note(spec: FilterSpec, hertz: float, drop_db: float) -> str:
+    mains = spec.settings["mains_hz"]
+    if drop_db > 6 and abs(hertz - mains) < 1.45:
+        return f"It locked to mains at {hertz:.2f} Hz."
+    return f"It found no steady hum within 1.5 Hz of {mains} Hz; check --hum and the sample rate."
+
+
 def _limit_notes(spec: FilterSpec, weights: Floats) -> list[str]:
     limit = 3.95
     if spec.name == "amfa":
@@ -119,7 +144,7 @@ def _limit_notes(spec: FilterSpec, weights: Floats) -> list[str]:
                 if spec.constructor()[2].get("levels")
                 else 1 - 2.0 ** -spec.settings.get("bits", 7)
             )
-    if spec.name == "hum" or np.abs(weights).max() < limit - 2**-14:
+    if np.abs(weights).max() < limit - 2**-14:
         return []
     shift = spec.settings.get("shift", 0)
     return [
@@ -145,10 +170,7 @@ class Outcome:
             "reference_db": cancelled_db(d, self.reference_e),
         }
         if spec.name == "hum":
-            before, after = (
-                line_power(v, spec.settings["mains_hz"], recording.rate or 1) for v in (d, self.e)
-            )
-            figures["hum_db"] = float(decibels(before + 1e-6) - decibels(after + 1e-6))
+            figures["hum_db"] = _hum_db(self.job, self.e)
         return {
             "passed": self.verdict.passed,
             "samples": len(d),

@@ -96,4 +96,5 @@ def tune_summary(result: dict[str, Any]) -> str:
         " not see."
         f"\nThe score gives no credit for chasing the wanted signal.\n\n"
         f"# These lines cancel {result['device_db']:.1f} dB of this recording.\n{result['code']}"
+        + "".join(f"# {note}\n" for note in result["notes"])
     )

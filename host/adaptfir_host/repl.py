@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import io
 import re
 import struct
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import serial
-from mpremote.romfs import make_romfs
+from mpremote import romfs, transport_serial
 from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
@@ -20,6 +19,9 @@ from .errors import DeviceError, LinkError
 
 PORT_TIMEOUT_S = 0.5
 _PIECE = 64
+
+# mpremote prints what it did not expect, which would spoil --json.
+transport_serial.print = romfs.print = lambda *_, **__: None
 
 
 class _Transport(SerialTransport):  # type: ignore[misc]
@@ -78,8 +80,7 @@ def close_port(port: serial.SerialBase) -> None:
 
 
 def romfs_image(folder: Path) -> bytes:
-    with contextlib.redirect_stdout(io.StringIO()):
-        return bytes(make_romfs(str(folder), mpy_cross=False))
+    return bytes(romfs.make_romfs(str(folder), mpy_cross=False))
 
 
 class Repl:
@@ -159,18 +160,16 @@ class Repl:
         began = heard_at = time.monotonic()
         patience_s = 1.0
         while True:
-            printed = io.StringIO()
             self._transport.patience_s = patience_s
             try:
-                with contextlib.redirect_stdout(printed):  # mpremote prints what it did not expect
-                    return attempt()
+                return attempt()
             except TransportError:
                 self._at_prompt = False
             except OSError as error:
                 raise LinkError(
                     f"the port closed: the device was unplugged or reset ({error})"
                 ) from None
-            if self._transport.patience_s == self.timeout_s and printed.getvalue() == "":
+            if self._transport.patience_s == self.timeout_s:
                 heard_at = time.monotonic()  # it took the code, so it is there
             now = time.monotonic()
             patience_s = min(patience_s * 1.25, self.timeout_s / 2)

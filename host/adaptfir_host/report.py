@@ -78,7 +78,7 @@ def write_report(path: Path, outcome: Outcome) -> None:
         images=[(label, width > 6, _image(draw, width)) for label, width, draw in panels],
         sounds=sounds,
         sound_seconds=_SOUND_SECONDS if rate and len(d) > _SOUND_SECONDS * rate else None,
-        code=board_lines(recording, spec),
+        code=board_lines(recording, spec, outcome.job.delay),
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,8 +46,10 @@ def _real(name: str, value: Any) -> float:
 
 
 def _whole(name: str, value: Any) -> int:
-    if _real(name, value) != int(value) or abs(value) >= 2**30:
-        raise InputError(f"{name} must be a whole number below 2^30, not {value!r}")
+    if _real(name, value) != int(value):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    if abs(value) >= 2**30:
+        raise InputError(f"{name} is far too large: {value!r}")
     return int(value)
 
 
@@ -56,7 +59,7 @@ def _to_firmware(name: str, value: Any) -> dict[str, Any]:
         scaled = round(_real(name, value) * 2**bits)
         if (value and scaled <= 0) or scaled >= 2**30:
             raise InputError(
-                f"{name} must be from 2^-{bits} to below {2 ** (30 - bits)}, not {value}"
+                f"{name} is {'far too large' if scaled > 0 else f'under 2^-{bits}'}: {value}"
             )
         return {f"{name}_q{bits}": scaled}
     if name == "rho" and _real(name, value) != int(value):
@@ -127,6 +130,15 @@ class FilterSpec:
         delay = _whole("delay", self.delay) if self.canceller else None
         return FILTERS[self.name], [int(self.taps)], keywords, delay
 
+    def in_own_units(self, complaint: str) -> str:
+        """Restates the firmware's complaint about a setting that was given as a real number."""
+        found = re.search(r"(\w+)_q(\d+) must be an integer from (\d+) to (\d+)", complaint)
+        if not found or found[1] not in self.settings:
+            return complaint
+        low, high = (int(found[i]) / 2 ** int(found[2]) for i in (3, 4))
+        given = self.settings[found[1]]
+        return f"{self.name}: {found[1]} must be from {low:g} to {high:g}, not {given}"
+
     def imports(self) -> str:
         name, _, _, delay = self.constructor()
         return f"from adaptfir import {name}" + ("" if delay is None else ", Canceller")
@@ -141,12 +153,18 @@ class FilterSpec:
         return f"Canceller({made}, delay={delay})" if delay else f"Canceller({made})"
 
 
+def filter_name(typed: str) -> str:
+    """Takes a class's own spelling too."""
+    letters = typed.lower().replace("-", "").replace("_", "")
+    return next((name for name in FILTERS if name.replace("-", "") == letters), typed)
+
+
 def parse_settings(pairs: list[str]) -> dict[str, Any]:
     """Reads the command line's KEY=VALUE pairs."""
 
     def parse(text: str) -> Any:
-        if text.lower() in ("true", "false"):
-            return text.lower() == "true"
+        if text.lower() in ("true", "yes", "on", "false", "no", "off"):
+            return text.lower() in ("true", "yes", "on")
         try:
             number = float(text)
         except ValueError:

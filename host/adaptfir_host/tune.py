@@ -148,10 +148,11 @@ def tune(
             undelayed = [replace(leader.spec, delay=0)] if leader.spec.delay else []
             finalists += best(undelayed + _variations(leader), leader)
     if not finalists:
-        least = pico_cost(FilterSpec("sign-data", _LENGTHS[0], canceller=True))
+        costs = [pico_cost(FilterSpec(name, _LENGTHS[0], canceller=True)) for name in FILTERS]
+        cycles, ram_bytes = map(min, zip(*costs, strict=True))
         raise InputError(
-            f"no filter fits the budget; the smallest take about {least.ram_bytes} bytes and"
-            f" {least.cycles} cycles a sample"
+            f"no filter fits the budget; the smallest take about {ram_bytes / 1000:.1f} kB and"
+            f" {cycles} cycles a sample"
         )
     results = []
     for finalist in finalists:

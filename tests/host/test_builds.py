@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from array import array
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ from adaptfir_host.build.platforms import ARCHITECTURES
 from adaptfir_host.build.source import FIRMWARE, SubsetError, module_names, read_module
 from adaptfir_host.hosted import hosted_firmware, run_hosted
 from adaptfir_host.judge import selfcheck
-from adaptfir_host.targets import unix
+from adaptfir_host.targets import default_target, unix
 from adaptfir_host.targets.pico import PICO
 from make_package_json import PACKAGE_FILE, package_text
 from support import built, cli_json, require
@@ -125,9 +126,12 @@ def test_no_kernel_indexes_by_a_variable_in_a_register():
     "line", ["value = -value", "value = ~value", "value /= 2", "value = [1]", "value = 0x40000000"]
 )
 def test_the_subset_refuses_with_file_and_line(tmp_path, line):
-    (tmp_path / "bad.py").write_text(f"@micropython.viper\ndef f(value: int):\n    {line}\n")
+    (tmp_path / "kernels").mkdir()
+    (tmp_path / "kernels" / "bad.py").write_text(
+        f"@micropython.viper\ndef f(value: int):\n    {line}\n"
+    )
     with pytest.raises(SubsetError, match=r"bad\.py:3: "):
-        read_module("bad", tmp_path)
+        read_module("kernels.bad", tmp_path)
 
 
 def test_repeated_constants_agree():
@@ -155,6 +159,14 @@ def test_repeated_constants_agree():
 def test_the_fastest_build_is_chosen(architecture, has_viper, build):
     mpy = PICO.mpy & 0x3FF | ARCHITECTURES.index(architecture) << 10
     assert replace(PICO, mpy=mpy, has_viper=has_viper).choose(None) == build
+
+
+def test_windows_defaults_to_the_emulated_pico(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.delenv("ADAPTFIR_MICROPYTHON", raising=False)
+    assert default_target() == "pico-sim"
+    with pytest.raises(DeviceError, match="use --target pico-sim"):
+        unix.interpreter()
 
 
 def test_old_firmware_and_impossible_builds_are_named():

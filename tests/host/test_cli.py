@@ -11,6 +11,8 @@ import pytest
 import soundfile
 
 from adaptfir_host import FilterSpec, InputError, RecordedRun
+from adaptfir_host.job import board_lines
+from adaptfir_host.recordings import read_recording
 from adaptfir_host.signals import heartbeat, identification
 from adaptfir_host.vectors import cancelled_db, sha256
 from support import ROOT, cli, cli_json, level, save_table
@@ -50,6 +52,7 @@ def test_hum_keeps_the_offset_of_a_wav(tmp_path):
         tmp_path / "in.wav", wanted + 0.1 * np.sin(np.arange(20000) * 2 * np.pi * 59.5 / 2000), 2000
     )
     assert cli_json("run", "in.wav", "--hum", 60, "--out", "out.wav", cwd=tmp_path)["hum_db"] > 30
+    assert "no steady hum" in cli("run", "in.wav", "--hum", 50, cwd=tmp_path)
     cleaned, rate = soundfile.read(tmp_path / "out.wav")
     assert rate == 2000
     assert np.abs(cleaned - wanted)[10000:].max() < 0.005
@@ -82,6 +85,9 @@ def test_run_says_what_the_recording_calls_for(tmp_path):
         ("in.csv --hum 50 --d d", "give --rate"),
         ("in.csv --out ./in.csv", "never overwritten"),
         ("in.csv --report in.csv", "never overwritten"),
+        ("in.csv --record other.wav", "keeps a run"),
+        ("in.csv --filter NLMS --set step=5", "step must be from 0 to 2, not 5"),
+        ("in.csv out.wav", "--out names an output"),
         ("in.csv --out no/out.csv", "no folder"),
         ("in.csv --out out.wav", "give --rate"),
         ("in.csv --build fast", "no build is called"),
@@ -184,6 +190,18 @@ def test_tune_gives_no_credit_for_eating_the_wanted_signal(tmp_path):
         cli_json("run", tmp_path / "in.csv", "--filter", "nlms", "--bare")["device_db"] > 20
     )  # only 3 is hum
     assert max(row["score_db"] for row in cli_json("tune", tmp_path / "in.csv")["ranking"]) < 4
+
+
+@pytest.mark.parametrize("delay", [30, -30])
+def test_a_bare_filters_lines_keep_its_delay(micropython, tmp_path, delay):
+    x, d = identification(1, 2000, 4)
+    d = np.roll(d, delay)
+    recording = read_recording(save_table(tmp_path / "in.csv", x, d))
+    code = board_lines(recording, FilterSpec("nlms", 4), delay)
+    e = json.loads(
+        micropython(f"{code}\nprint([clean(*p) for p in zip({x.tolist()}, {d.tolist()})])")
+    )
+    assert cancelled_db(recording.d.samples[:1900], np.array(e[:1900])) > 25
 
 
 def test_help_loads_nothing_heavy():

@@ -104,6 +104,14 @@ def test_the_shortest_runs_are_judged_too(device, count):
     assert verdict.lock_steps
 
 
+@pytest.mark.parametrize("settings", [{}, {"step": 0}, {"step": 2}])
+@pytest.mark.parametrize("canceller", [False, True])
+def test_a_correct_device_passes_on_clicks_and_odd_steps(device, settings, canceller):
+    x = np.where(np.arange(8000) % 500, -58, 28900)
+    d = np.rint(np.convolve(x, [0, 0.97, 0.39])[:8000] + 0.4)
+    assert compare(device, FilterSpec("nlms", 16, settings, canceller), x, d)
+
+
 def test_settings_reach_the_device_as_given(device):
     from adaptfir_host.judge.snapshot import Snapshot
 

@@ -144,6 +144,12 @@ def test_every_wav_encoding(data):
             ), path
 
 
+def test_notes_say_what_was_chosen_and_skipped(tmp_path):
+    notes = read(tmp_path, "millis,a,b\n0,1,2\n0,5,1\n,,\n1,2,7\n").notes
+    assert "x is column 2 (a) and d is column 3 (b)" in notes[0]
+    assert notes[1].startswith("Row 4 ")
+
+
 def test_x_and_d_in_two_files(tmp_path):
     soundfile.write(tmp_path / "x.flac", [0.5, -0.5, 0.25], 8000)
     soundfile.write(tmp_path / "d.wav", [0.125, 0.25, -0.25, 0], 8000, "PCM_24")

@@ -13,6 +13,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from viper import object, ptr8, ptr16
 
+# A sample's place in its frame
+MONO = const(0)
+LEFT = const(2)
+RIGHT = const(3)
+
 _SIGNED = const(104)  # the type codes 'h', 'H' and 'B'
 _UNSIGNED = const(72)
 _BYTES = const(66)
@@ -41,8 +46,8 @@ def adc(counts: object, samples: object, gain: int, zero: int) -> int:
 
 
 @micropython.viper
-def _frame_bytes(frames: object, samples: object, bits: int, channels: int) -> int:
-    size = (bits >> 3) * channels
+def _frame_bytes(frames: object, samples: object, bits: int, place: int) -> int:
+    size = bits >> 3 << (place >> 1)
     count = int(item_count(samples, _SIGNED))
     if (bits != 16 and bits != 32) or count < 0 or int(item_count(frames, _BYTES)) != count * size:
         return -1
@@ -50,15 +55,13 @@ def _frame_bytes(frames: object, samples: object, bits: int, channels: int) -> i
 
 
 @micropython.viper
-def unpack(
-    frames: object, samples: object, bits: int, channels: int, channel: int, gain: int
-) -> int:
-    size = int(_frame_bytes(frames, samples, bits, channels))
+def unpack(frames: object, samples: object, bits: int, place: int, gain: int) -> int:
+    size = int(_frame_bytes(frames, samples, bits, place))
     if size < 0 or (gain - 1) >> 16:
         return -1
     source = ptr8(frames)
     to = ptr16(samples)
-    at = (bits >> 3) * (channel + 1) - 2  # of the top two bytes
+    at = (bits >> 3) * ((place & 1) + 1) - 2  # of the top two bytes
     for i in range(int(item_count(samples, _SIGNED))):  # unroll 1
         low_byte = 0
         if bits == 32:
@@ -69,13 +72,13 @@ def unpack(
 
 
 @micropython.viper
-def pack(frames: object, samples: object, bits: int, channels: int, channel: int) -> int:
-    size = int(_frame_bytes(frames, samples, bits, channels))
+def pack(frames: object, samples: object, bits: int, place: int) -> int:
+    size = int(_frame_bytes(frames, samples, bits, place))
     if size < 0:
         return -1
     to = ptr8(frames)
     source = ptr16(samples)
-    at = (bits >> 3) * (channel + 1) - 2
+    at = (bits >> 3) * ((place & 1) + 1) - 2
     for i in range(int(item_count(samples, _SIGNED))):  # unroll 1
         if bits == 32:
             to[at - 2] = 0

@@ -80,7 +80,7 @@ def python_modules(build: str, root: Path = FIRMWARE) -> dict[str, str]:
         module = read_module(name, root)
         if build == "plain":
             texts[name] = to_plain(module.tree)
-        elif not name.startswith("kernels."):
+        elif not name.startswith("kernels.") and name != "buffers":
             texts[name] = to_plain(module.tree).replace("from .kernels.", "from ._")
             if build == "native":
                 texts[name] = texts[name].replace("from ._gradient ", f"from ._{name} ")
@@ -95,6 +95,9 @@ def _build(build: str, architecture: str, bytecode: bool, root: Path) -> Files:
             files[path + ".mpy"] = mpy_cross(text, path + ".py")
         else:
             files[path + ".py"] = text.encode()
+    if build == "viper":
+        probe = (root / "buffers.py").read_text(encoding="utf-8")
+        files["buffers.mpy"] = mpy_cross(probe, "buffers.py", architecture)
     if build != "plain":
         for name, program in programs(architecture, build == "native", root).items():
             if build == "native":

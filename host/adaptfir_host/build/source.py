@@ -135,7 +135,7 @@ def read_module(name: str, root: Path = FIRMWARE) -> Module:
                 continue
             case ast.ImportFrom("micropython", [ast.alias("const")]):
                 continue
-            case ast.Import([ast.alias("micropython")]) if name.startswith("kernels."):
+            case ast.Import([ast.alias("micropython")]) if name != "agent":  # the decorator's
                 continue
             case ast.ImportFrom(str(source), aliases, 1):
                 source = f"kernels.{source}" if name.startswith("kernels.") else source
@@ -146,7 +146,7 @@ def read_module(name: str, root: Path = FIRMWARE) -> Module:
                     statement.names = [a for a in aliases if a.name not in theirs]
                     if not statement.names:
                         continue
-            case ast.FunctionDef(decorator_list=[ast.Attribute(attr="viper")]):
+            case ast.FunctionDef() if name.startswith("kernels."):
                 kernels[statement.name] = _read_kernel(statement, text.splitlines(), path)
         body.append(statement)
     return Module(name, ast.Module(body, []), constants, kernels, tuple(imports))

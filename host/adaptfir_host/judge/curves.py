@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..reference import Reference
-from ..vectors import Floats, Samples, decibels, variance
+from ..reference import GradientReference, Reference
+from ..vectors import FULL_SCALE, Floats, Samples, decibels, variance
 from .snapshot import Snapshot
 
 WINDOW_DB = 3.0
@@ -39,6 +39,16 @@ def _format_noise(start: Snapshot, x: Floats, d: Floats) -> float:
     return float(4 * (1 / 4 + rounded_weights) * 4.0 ** start.filter["SHIFT"])
 
 
+def _neighbour(start: Snapshot, seed: int) -> Reference:
+    """Every other one learns from whole LSB, and has a reciprocal as low as the device's."""
+    reference: Reference = start.reference()
+    inner = getattr(reference, "filter", reference)
+    if seed % 2 and isinstance(inner, GradientReference):
+        inner.error_unit = 1 / FULL_SCALE
+        inner.step *= 0.994 if inner.normalised else 1
+    return reference
+
+
 def faults(
     start: Snapshot, x: Samples, d: Samples, device: Samples, reference: Floats
 ) -> Iterator[str]:
@@ -63,7 +73,7 @@ def faults(
         if not outside.any():
             return
         if seed < _NEIGHBOURS:  # signs and levels are chaotic: correct runs spread, so see how far
-            neighbour = powers(free_run(start.reference(), x, d, nudge, seed))
+            neighbour = powers(free_run(_neighbour(start, seed), x, d, nudge * (seed != 1), seed))
             low, high = np.minimum(low, neighbour), np.maximum(high, neighbour)
     for (span, limit), apart, bad in zip(
         spans, decibels(found) - decibels(expected), outside, strict=True

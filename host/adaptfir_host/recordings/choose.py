@@ -32,10 +32,12 @@ def _open(path: Path, one_signal: bool) -> _File:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
+def _label(file: _File, column: int) -> str:
+    return f"{column + 1} ({file.names[column][0]})" if file.names[column] else str(column + 1)
+
+
 def _listing(file: _File) -> str:
-    columns = [
-        f"{i} ({names[0]})" if names else str(i) for i, names in enumerate(file.names[:30], 1)
-    ]
+    columns = [_label(file, column) for column in range(min(len(file.names), 30))]
     return ", ".join(columns) + (", ..." if len(file.names) > 30 else "")
 
 
@@ -85,6 +87,9 @@ def _columns(file: _File, wanted: dict[str, str | None]) -> list[int]:
         options = " and ".join(f"--{role}" for role in missing)
         raise InputError(f"{file.path} has the columns {_listing(file)}; choose with {options}")
     chosen |= zip(missing, free, strict=False)
+    if missing and isinstance(file, TableFile) and len(file.names) > 1:
+        roles = " and ".join(f"{role} is column {_label(file, chosen[role])}" for role in wanted)
+        file.notes.append(f"In {file.path.name}, {roles}.")
     if len(set(chosen.values())) < len(chosen):
         raise InputError("--x and --d name the same column")
     return [chosen[role] for role in wanted]
@@ -101,6 +106,12 @@ def _channels(
     if any(max(-float(column.min()), float(column.max())) > 1e290 for column in columns):
         raise InputError(f"{path} has values beyond 1e290")
     return [Channel.fit(column, file.bits) for column in columns], file.rate
+
+
+def _rate(given: float | None, stated: float | None, notes: list[str]) -> float | None:
+    if given and stated and given != stated:
+        notes.append(f"--rate {given:g} replaces the {stated:g} Hz that the file states.")
+    return given or stated
 
 
 def read_recording(
@@ -120,11 +131,15 @@ def read_recording(
         if d_path or x:
             raise InputError("--hum makes its own reference, so it takes one file and no --x")
         channels, found_rate = _channels(path, {"d": d}, notes)
-        return Recording(path.name, None, channels[0], rate or found_rate, notes)
+        return Recording(path.name, None, channels[0], _rate(rate, found_rate, notes), notes)
     if d_path is None:
         channels, found_rate = _channels(path, {"x": x, "d": d}, notes)
-        return Recording(path.name, channels[0], channels[1], rate or found_rate, notes)
+        return Recording(path.name, channels[0], channels[1], _rate(rate, found_rate, notes), notes)
 
+    if not d_path.exists():
+        raise InputError(
+            f"cannot read {d_path}: no such file. A second file is d; --out names an output"
+        )
     (xs,), x_rate = _channels(path, {"x": x}, notes)
     (ds,), d_rate = _channels(d_path, {"d": d}, notes)
     if x_rate and d_rate and x_rate != d_rate:
@@ -135,4 +150,6 @@ def read_recording(
         done = "longer than d, and was cut" if extra > 0 else "shorter than d, and was padded"
         notes.append(f"x is {abs(extra)} samples {done} at its end.")
         xs = replace(xs, samples=np.pad(xs.samples, (0, max(-extra, 0)))[: len(ds.samples)])
-    return Recording(f"{path.name} and {d_path.name}", xs, ds, rate or d_rate or x_rate, notes)
+    return Recording(
+        f"{path.name} and {d_path.name}", xs, ds, _rate(rate, d_rate or x_rate, notes), notes
+    )

@@ -18,6 +18,7 @@ from .numbers import decimal_mark, is_number, reader
 
 _MOST_BYTES = 10**9
 _SAMPLE_LINES = 1000
+_TIME = re.compile(r"t|ts|time.*|millis|micros|seconds|index", re.IGNORECASE)
 _ENCODINGS = ["utf-8", "cp1252", "latin-1"]  # after a byte-order mark's
 
 
@@ -30,6 +31,8 @@ class TableFile:
         self.notes: list[str] = []
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path} is over 1 GB; cut it into parts, or save it as WAV")
+        if not path.stat().st_size:
+            raise InputError(f"{path} is empty")
         self._text = (
             UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
         )
@@ -47,15 +50,18 @@ class TableFile:
 
     def read(self, columns: list[int]) -> list[Floats]:
         with self._naming_the_file():
-            if len(self.names) == 1:
-                self._note_gaps()
             marks = [
                 decimal_mark(self._telling_cells(c), self._layout.separator == ";") for c in columns
             ]
             readers = [
                 (c, reader(mark), array("d")) for c, mark in zip(columns, marks, strict=True)
             ]
+            last, gap = self._layout.first_row, 0
+            spacing = self._line_spacing()
             for number, cells in self._rows():
+                if number - last > spacing:
+                    gap = gap or last + spacing
+                last = number
                 if len(cells) != len(self.names):
                     self._check_width(number, cells)
                 for column, read, values in readers:
@@ -63,6 +69,10 @@ class TableFile:
                         values.append(read(cells[column]))
                     except (ValueError, IndexError):
                         raise self._bad_cell(number, column, cells) from None
+        if gap:  # it may have been a missing sample
+            self.notes.append(
+                f"Row {gap} of {self.path} is the first with no values; such rows were skipped."
+            )
         return [np.frombuffer(values) for _, _, values in readers]
 
     @contextmanager
@@ -95,25 +105,21 @@ class TableFile:
             if len(layout.names) == 1 or any(map(str.strip, cells)):
                 yield number, cells
 
-    def _note_gaps(self) -> None:
-        """In one column, a blank line may be how a spreadsheet saved an empty cell."""
-        numbers = np.fromiter((n for n, _ in self._lines() if n >= self._layout.first_row), int)
-        steps = np.diff(numbers)
-        if len(steps) and steps.max() > steps.min():  # double spacing throughout is no gap
-            row = numbers[np.argmax(steps > steps.min())] + 1
-            self.notes.append(
-                f"Row {row} of {self.path} holds no value, and was skipped, as are all blank"
-                " and comment lines."
-            )
+    def _line_spacing(self) -> int:
+        """2 if the whole table is double-spaced, and otherwise 1."""
+        numbers = [number for number, _ in itertools.islice(self._rows(), 10)]
+        return int(min(np.diff(numbers), default=1))
 
     def _counts_up(self, column: int) -> bool:
         """Whether a column is time or a row number, rather than a signal."""
+        if any(map(_TIME.fullmatch, self.names[column])):
+            return True
         cells = [row[column] for row in self._sample if column < len(row)]
         try:
             steps = np.diff(list(map(reader(decimal_mark(cells, False)), cells)))
         except ValueError:
             return False
-        return len(steps) > 2 and bool(np.all(steps > 0))
+        return bool(len(steps) > 2 and np.mean(steps >= 0) > 0.98 and np.mean(steps > 0) > 0.3)
 
     def _telling_cells(self, column: int) -> list[str]:
         """Cells that show the column's decimal mark, however late the first one comes."""

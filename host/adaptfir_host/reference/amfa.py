@@ -163,7 +163,7 @@ class AmfaReference:
     auto_reset: bool = False
     gain: float = 1.0
     frozen: bool = False
-    nlms_step = 0.0
+    nlms_step = None
 
     def __post_init__(self) -> None:
         self.reset()

@@ -120,14 +120,14 @@ class CancellerReference:
         e_power = min(self.e_power + SILENCE, FULL_SCALE**2 / 2)
         noise = e_power / self.x_power
         share = self.uncertainty / (self.uncertainty + noise)  # of the error that x explains
-        if nlms_step:
+        if nlms_step is not None:
             self.uncertainty *= 1 - share * min(TICK * nlms_step / (16 * taps), 0.5)
         else:  # how fast it learns depends on the signal, so only the error is evidence
             self.uncertainty = min(self.uncertainty * (1 + 1 / 128), 16 * noise)
         self.uncertainty = min(self.uncertainty + TICK * DRIFT * (self.path_power + 0.01), 1)
 
         limit = min(4 * math.sqrt(e_power), FULL_SCALE - 1)
-        if nlms_step:
+        if nlms_step is not None:
             damping = taps * e_power / FULL_SCALE**2 / self.uncertainty
             self.restraint = Restraint(1, limit, min(damping, 256))
         else:

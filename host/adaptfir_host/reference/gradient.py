@@ -22,7 +22,7 @@ def _adapt(
     state: Floats,
 ) -> tuple[Floats, tuple[float, float, float, float]]:
     sign_error, sign_data, normalised = kind
-    rho, low, high, leak, gain, pace, limit, damping = settings
+    rho, low, high, leak, gain, error_unit, pace, limit, damping = settings
     mu, beta, last_f, last_a = state
     taps = len(w)
     g = np.sign(x) if sign_data else x.copy()
@@ -39,6 +39,8 @@ def _adapt(
             c += abs(x[i]) if sign_error or sign_data else x[i] ** 2  # (12)
         errors[k] = min(max(ds[k] - y, -1.0), 1 - 1 / FULL_SCALE)
         e = given_errors[k] if len(given_errors) else errors[k]
+        if error_unit:
+            e = np.floor(e / error_unit + 0.5) * error_unit
         f = np.sign(e) if sign_error else min(max(e, -limit), limit) / gain
         if rho and pace:
             if not normalised:
@@ -68,6 +70,7 @@ class GradientReference:
     high: float = np.inf
     leak: float = 0.0
     gain: float = 1.0  # of the output
+    error_unit: float = 0.0  # if not 0, it learns from the error rounded to this
     frozen: bool = False
     last_f: float = 0.0
     last_a: float = 1.0
@@ -100,12 +103,12 @@ class GradientReference:
             self.weights,
             self.line,
             (self.sign_error, self.sign_data, self.normalised),
-            np.array([self.rho, self.low, self.high, self.leak, self.gain, *held]),
+            np.array([self.rho, self.low, self.high, self.leak, self.gain, self.error_unit, *held]),
             np.array([self.step, self.beta, self.last_f, self.last_a], dtype=np.float64),
         )
         return e * FULL_SCALE
 
     @property
-    def nlms_step(self) -> float:
-        """The step of an NLMS filter; 0 for the others."""
-        return self.step * (self.normalised and not self.sign_error and not self.sign_data)
+    def nlms_step(self) -> float | None:
+        """None unless this is NLMS."""
+        return self.step if self.normalised and not (self.sign_error or self.sign_data) else None
