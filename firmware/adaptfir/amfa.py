@@ -63,7 +63,7 @@ class AMFA(Block):
         bits: int = 7,
         levels: "int | Sequence[int]" = UNIFORM,
         schedule: int = REAL_TIME,
-        updates: int = 4,
+        updates: int = 3,
         memory: int = 7,
         auto_reset: bool = False,
         shift: int = 0,

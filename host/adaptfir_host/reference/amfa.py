@@ -158,7 +158,7 @@ def uniform_levels(bits: int) -> Floats:
 class AmfaReference:
     taps: int
     levels: Floats = field(default_factory=lambda: uniform_levels(7))
-    updates: int = 4  # 0 is the full schedule
+    updates: int = 3  # 0 is the full schedule
     forgetting: float = 1 - 2**-7
     auto_reset: bool = False
     gain: float = 1.0
