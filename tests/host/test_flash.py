@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from test_link import wait_until
 
-from adaptfir_host import FilterSpec, InputError, LinkError, open_target
+from adaptfir_host import DeviceError, FilterSpec, InputError, LinkError, open_target
 from adaptfir_host.build.package import build_package
 from adaptfir_host.signals import identification
 from adaptfir_host.targets import board, pico
@@ -109,6 +109,17 @@ def test_a_filter_too_large_for_the_board(pico_image):
         with pytest.raises(InputError, match=r"needs 65536 bytes in one piece; \d+ are free"):
             device.create(FilterSpec("nlms", 8, canceller=True, delay=32768))
         assert device.run(FilterSpec("nlms", 8), [0], [5]).tolist() == [5]
+
+
+def test_with_no_way_to_a_pico_image_it_says_how_to_get_one(monkeypatch, tmp_path):
+    def offline(*_):
+        raise OSError("no network")
+
+    monkeypatch.setenv("ADAPTFIR_CACHE", str(tmp_path))
+    monkeypatch.delenv("ADAPTFIR_PICO_IMAGE", raising=False)
+    monkeypatch.setattr("rp2040py.utils.firmware_retrieve.retrieve", offline)
+    with pytest.raises(DeviceError, match="tools/build_images"):
+        pico.image()
 
 
 def test_finding_the_board(monkeypatch):

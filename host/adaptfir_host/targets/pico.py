@@ -1,5 +1,6 @@
 """A Raspberry Pi Pico, emulated by rp2040py, on a local socket."""
 
+import logging
 import os
 import re
 import socket
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from http.client import HTTPException
 from pathlib import Path
 
 from ..build.package import Files, build_package
@@ -41,12 +43,14 @@ def image() -> Path:
         return Path(chosen)
     cached = cache_dir("images") / "pico.uf2"
     if not cached.exists():
-        import logging
-
         from rp2040py.utils.firmware_retrieve import MICROPYTHON, retrieve
 
         logging.getLogger("rp2040py").setLevel(logging.CRITICAL)
-        if (official := retrieve(MICROPYTHON, _OFFICIAL_RELEASE)) is None:
+        try:
+            official = retrieve(MICROPYTHON, _OFFICIAL_RELEASE)
+        except (OSError, HTTPException):
+            official = None
+        if official is None:
             raise DeviceError(
                 "no Pico image could be downloaded: build one with `python3 tools/build_images.py`,"
                 " or name a .uf2 in ADAPTFIR_PICO_IMAGE"
