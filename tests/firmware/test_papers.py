@@ -1,4 +1,4 @@
-"""The papers' claims, on shorter ensembles than the figures in docs/papers.md."""
+"""The papers' claims, mostly on shorter ensembles than the figures in docs/papers.md."""
 
 import pytest
 
@@ -41,7 +41,10 @@ def test_amfa_matches_rls_without_its_transient(device, taps, schedule):
 
 @pytest.mark.parametrize(("schedule", "share"), [("real-time", 4 / 5), ("full", 2 / 3)])
 def test_a_reset_recovers_sooner_than_rls(device, schedule, share):
-    amfa, rls = claims.against_rls(device, 8, schedule, 40, 4, change=True, reset=True).recoveries()
+    """All 100 runs: the curve is flat where it crosses, so a smaller ensemble scatters widely."""
+    amfa, rls = claims.against_rls(
+        device, 8, schedule, 100, 4, change=True, reset=True
+    ).recoveries()
     assert amfa <= share * rls < 400
 
 
