@@ -9,4 +9,4 @@ class SignDataNLMS(GradientFilter):
     process, step, reset, _run, _settle = process, step, reset, run, settle
 
     def _defaults(self, taps: int) -> "tuple[int, int, int]":
-        return 1 << 21, 3300 * taps, -2
+        return 1 << 20, 3300 * taps, -2

@@ -104,11 +104,12 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
     pad = s[_PAD]
     stride = 1 + (s[KIND] & SIGN_DATA)
     gain = s[GAIN] << pad >> pad
+    at = oldest
     high = 0
     low = 0
     for slot in range(WEIGHTS, WEIGHTS + s[TAPS]):
         weight = s[slot] << pad >> pad
-        direction = s[oldest + stride - 1] << pad >> pad
+        direction = s[at + stride - 1] << pad >> pad
         change = gain * direction
         if s[FINE]:
             change = (change + (1 << _FINE_BITS >> 1)) >> _FINE_BITS
@@ -120,8 +121,8 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
         if top > 32766 or top < -32767:
             weight = (int(clamp(top, -32767, 32767)) << 16) + 32768
         s[slot] = weight
-        oldest += stride
-        product = (weight >> 16) * (s[oldest] << pad >> pad)
+        at += stride
+        product = (weight >> 16) * (s[at] << pad >> pad)
         high += product >> 15
         low += product & 32767
     # Beyond twice full scale the error saturates whatever d is.
