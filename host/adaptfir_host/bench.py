@@ -50,8 +50,8 @@ def standard_rows(
         rows += [
             (FilterSpec("sign-sign", 16), STEP),
             (FilterSpec("nlms", 32, canceller=True), block),
+            (FilterSpec.hum(50, 1000), block),
         ]
-        rows += [(FilterSpec.hum(50, 1000), block)]
     return rows
 
 
@@ -129,9 +129,9 @@ class Bench:
         overheads: dict[str, int | None] = {}
         for (spec, _), result in zip(rows, results, strict=True):
             kind = replace(spec, taps=1).code()  # code takes the same heap at any length
-            if heap and kind not in overheads:
-                overheads[kind] = (total := self.heap_bytes(spec)) and total - result["state_bytes"]
-            result["heap_bytes"] = (overhead := overheads.get(kind)) and overhead + result[
-                "state_bytes"
-            ]
+            if kind not in overheads:
+                total = self.heap_bytes(spec) if heap else None
+                overheads[kind] = None if total is None else total - result["state_bytes"]
+            overhead = overheads[kind]
+            result["heap_bytes"] = None if overhead is None else overhead + result["state_bytes"]
         return {"device": self._device.identity(), "clock_hz": self.clock_hz, "results": results}

@@ -1,9 +1,7 @@
 """Runs the firmware's plain build in this Python, which gives the bits that a device must match."""
 
-import builtins
 import functools
 import importlib.abc
-import importlib.util
 import sys
 from array import array
 from collections.abc import Callable, Sequence
@@ -21,7 +19,7 @@ Loader = Callable[[str, str, ModuleType], None]  # fills a module, given its sho
 
 
 def execute(name: str, source: str, module: ModuleType) -> None:
-    builtins.exec(compile(source, f"adaptfir/{name.replace('.', '/')}.py", "exec"), vars(module))
+    exec(compile(source, f"adaptfir/{name.replace('.', '/')}.py", "exec"), vars(module))
 
 
 def _item_count(buffer: Any, typecode: int) -> int:

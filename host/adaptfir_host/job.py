@@ -71,10 +71,13 @@ class Job:
             notes.append("x never changes, so there is nothing to cancel with.")
         elif path.found and (share := path.share(delay, spec.taps)) < 0.8:
             taps = max(path.taps_needed(), spec.taps)
-            options = ["--filter nlms"] * (spec.name == "amfa" and taps > 32) + [
-                f"--taps {taps}"
-            ] * (taps > spec.taps)
-            options += ["--delay auto"] * (path.best_delay(taps) != delay)
+            options = []
+            if spec.name == "amfa" and taps > 32:
+                options.append("--filter nlms")
+            if taps > spec.taps:
+                options.append(f"--taps {taps}")
+            if path.best_delay(taps) != delay:
+                options.append("--delay auto")
             if options:
                 what = "a longer filter" if taps > spec.taps else "a delay"
                 notes.append(
@@ -90,19 +93,18 @@ class Job:
         x, d = device_vectors(self.recording, self.spec, self.delay)
         verdict = compare(device, self.spec, x, d, trace_points=trace_points, progress=progress)
         late = len(d) - len(self.recording.d.samples)
+        hum_db = None
         if self.spec.name == "hum":
-            drop_db = _hum_db(self, verdict.e)
-            found = [_lock_note(self.spec, device.get("mains_millihertz") / 1000, drop_db)]
+            hum_db = _hum_db(self, verdict.e)
+            found = [_lock_note(self.spec, device.get("mains_millihertz") / 1000, hum_db)]
         elif verdict.device_db < -1:
             found = ["The output is louder than d, so the filter is unstable here; lower its step."]
         else:
             found = _limit_notes(self.spec, verdict.weights)
         if verdict and verdict.reference_db - verdict.device_db > 1:
             found.append("The gap to the reference is within the noise of 16-bit arithmetic.")
-        notes = self.notes + found
-        return Outcome(
-            self, verdict, verdict.e[late:], verdict.reference_e[late:], device.identity(), notes
-        )
+        aligned = verdict.e[late:], verdict.reference_e[late:]
+        return Outcome(self, verdict, *aligned, device.identity(), self.notes + found, hum_db)
 
 
 def _delay_note(path: PathEstimate, delay: int) -> str:
@@ -161,6 +163,7 @@ class Outcome:
     reference_e: Floats
     identity: dict[str, str]
     notes: list[str]
+    hum_db: float | None  # the drop at the mains line
 
     def summary(self) -> dict[str, Any]:
         recording, spec = self.job.recording, self.job.spec
@@ -169,8 +172,8 @@ class Outcome:
             "device_db": cancelled_db(d, self.e),
             "reference_db": cancelled_db(d, self.reference_e),
         }
-        if spec.name == "hum":
-            figures["hum_db"] = _hum_db(self.job, self.e)
+        if self.hum_db is not None:
+            figures["hum_db"] = self.hum_db
         return {
             "passed": self.verdict.passed,
             "samples": len(d),
