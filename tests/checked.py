@@ -7,8 +7,7 @@ right, compared, divided, used as an index or stored; CPython's arrays check the
 import ast
 import functools
 
-from adaptfir_host import hosted
-from adaptfir_host.build.package import python_modules
+import hosted
 
 
 def _within(low, high, what):
@@ -44,12 +43,6 @@ class _Instrument(ast.NodeTransformer):
         node.left, node.right = self._operands(node.op, node.left, node.right)
         return node
 
-    def visit_AugAssign(self, node):
-        current = ast.parse(ast.unparse(node.target), mode="eval").body
-        return self.generic_visit(
-            ast.Assign([node.target], ast.BinOp(current, node.op, node.value), lineno=node.lineno)
-        )
-
     def visit_Compare(self, node):
         self.generic_visit(node)
         node.left, node.comparators = (
@@ -65,12 +58,12 @@ class _Instrument(ast.NodeTransformer):
 
 
 def _load(name, source, module):
-    if name.startswith("kernels."):
+    if name.startswith("_") and name != "__init__":
         vars(module).update({f"_check_{key}": check for key, check in CHECKS.items()})
-        source = ast.unparse(_Instrument().visit(ast.parse(source)))
+        source = ast.unparse(ast.fix_missing_locations(_Instrument().visit(ast.parse(source))))
     hosted.execute(name, source, module)
 
 
 @functools.cache
 def checked_firmware():
-    return hosted.import_firmware("_adaptfir_checked", python_modules("plain"), _load)
+    return hosted.import_firmware("_adaptfir_checked", hosted.plain_sources(), _load)

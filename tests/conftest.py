@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from adaptfir_host import open_target
-from adaptfir_host.build.package import unpacked
-from adaptfir_host.targets import pico, qemu, unix
+from adaptfir_host.compiler.package import unpacked
+from adaptfir_host.device.targets import pico, qemu, unix
 from support import DATA, require
 
 pytest_plugins = ["pytester"]
@@ -76,7 +76,7 @@ def relay(unix_platform, tmp_path):
 
     (tmp_path / "board").mkdir()
     with Relay(tmp_path / "board") as cable:
-        with open_target(cable.port):
+        with open_target(cable.port, flash=True):
             pass
         cable.most_unread = cable.bytes_to_device = 0
         yield cable

@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 
 from adaptfir_host import DeviceError
-from adaptfir_host.cache import cache_dir
+from adaptfir_host.files import cache_dir
+from adaptfir_host.models.model import filter_models
 from adaptfir_host.vectors import decibels
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("ADAPTFIR_TEST_DATA") or ROOT.parent / "shared" / "data")
+FILTERS = list(filter_models())
+GRADIENT_FILTERS = [name for name in FILTERS if name != "amfa"]
 COMMAND = [sys.executable, "-m", "adaptfir_host"]
 
 
@@ -43,7 +46,7 @@ def cli(*arguments, status=0, cwd=None, **environment):
         timeout=600,
     )
     assert done.returncode == status, done.stdout + done.stderr
-    assert 'adaptfir_host/cli.py", line' not in done.stderr
+    assert 'adaptfir_host/app/cli.py", line' not in done.stderr
     return done.stdout if status < 2 else done.stderr
 
 

@@ -6,7 +6,7 @@ It needs `pip install cmsisdsp`.
 import numpy as np
 
 from adaptfir_host import FilterSpec, compare, open_target
-from adaptfir_host.signals import decaying_path, through
+from adaptfir_host.models.signals import decaying_path, through
 from adaptfir_host.vectors import FULL_SCALE, Samples, cancelled_db, quantise
 from pages import fill
 

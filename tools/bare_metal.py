@@ -4,20 +4,26 @@ The firmware's classes run in this Python. Their kernels are the real machine co
 MicroPython enters it, with stand-ins for the few runtime functions that it calls.
 """
 
+import builtins
 import functools
 import struct
 from array import array
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import unicorn
 from unicorn import arm_const, riscv_const
 
-from adaptfir_host import hosted
-from adaptfir_host.build.native import machine_code
-from adaptfir_host.build.package import programs, python_modules
-from adaptfir_host.build.runtime import RUNTIME_TABLE
+import hosted
+from adaptfir_host.compiler.native import machine_code
+from adaptfir_host.compiler.package import split
+from adaptfir_host.compiler.program import Program, optimised
+from adaptfir_host.compiler.runtime import (
+    INSTANCE_TYPE_FLAG,
+    NATIVE_NAME,
+    RUNTIME_TABLE,
+    STATE_ATTRIBUTE,
+)
 
 # A core, and the build that MicroPython asks for on it
 CORES = {
@@ -30,6 +36,7 @@ CORES = {
 }
 CODE, DATA = 0x10000, 0x100000
 _STUBS, _RETURN, _TABLES, _OBJECTS, _STACK = 0x1000, 0x1800, 0x40000, 0x50000, 0xFFF00
+_OBJECT_BYTES = 32
 
 
 class Processor:
@@ -87,19 +94,21 @@ def _signed(word: int) -> int:
 class NativeModule(Processor):
     """A method named for each entry of the runtime's table stands in for that function."""
 
-    def __init__(self, core: str, name: str) -> None:
-        architecture = CORES[core][0]
-        code, self._names = machine_code(_programs(architecture)[name], name, architecture)
+    def __init__(self, core: str, program: Program) -> None:
+        code, self._names = machine_code(optimised(program), "module", CORES[core][0])
         super().__init__(core, code)
-        self.exports: dict[str, Callable[..., Any]] = {}
+        self.globals: dict[str, Any] = {}
         self._objects: list[Any] = [None]
         self._buffers: dict[int, tuple[memoryview, int]] = {}
-        context, names, constants, table = (_TABLES + 0x100 * i for i in range(1, 5))
+        context, names, constants, table, self._instance_type = (
+            _TABLES + 0x200 * i for i in range(1, 6)
+        )
         self.write(_TABLES, 0, context)
         self.write(context, 0, 0, names, constants)
         self.cpu.mem_write(names, struct.pack(f"<{len(self._names)}H", *range(len(self._names))))
         self.write(constants, table)
         self.write(table, _OBJECTS, *(self.address_of(_STUBS + 4 * i) for i in range(1, 100)))
+        self.write(self._instance_type, 0, INSTANCE_TYPE_FLAG)
         self.cpu.hook_add(unicorn.UC_HOOK_CODE, self._runtime, begin=_STUBS, end=_STUBS + 400)
         self._enter(CODE)
 
@@ -111,18 +120,28 @@ class NativeModule(Processor):
     def _enter(self, address: int, *arguments: Any) -> Any:
         self._objects, self._buffers = [None], {}
         self.write(_TABLES + 0x10, *map(self._box, arguments))
-        result = self._unbox(self.call(address, _TABLES, len(arguments), 0, _TABLES + 0x10))
-        self._copy_out()
-        return result
+        try:
+            return self._unbox(self.call(address, _TABLES, len(arguments), 0, _TABLES + 0x10))
+        finally:
+            self._copy_out()
 
     def _box(self, value: Any) -> int:
-        if isinstance(value, int):
+        """Arrays, and the filters' state attribute, are laid out as MicroPython has them."""
+        if isinstance(value, int) and -(2**30) <= value < 2**30:
             return value << 1 | 1
+        word = _OBJECTS + _OBJECT_BYTES * len(self._objects)
         self._objects.append(value)
-        return _OBJECTS + 16 * (len(self._objects) - 1)
+        self.write(word, 0, 0, 0, self._address(value) if isinstance(value, array) else 0)
+        if STATE_ATTRIBUTE in self._names and hasattr(value, STATE_ATTRIBUTE):
+            key = self._to_object(self._names.index(STATE_ATTRIBUTE), NATIVE_NAME)
+            member = key, self._box(getattr(value, STATE_ATTRIBUTE))
+            self.write(word, self._instance_type, 0, 1, word + 16, *member)
+        return word
 
     def _unbox(self, word: int) -> Any:
-        return _signed(word) >> 1 if word & 1 else self._objects[(word - _OBJECTS) // 16]
+        if word & 3 == 2:
+            return self._names[word >> 3]
+        return _signed(word) >> 1 if word & 1 else self._objects[(word - _OBJECTS) // _OBJECT_BYTES]
 
     def _address(self, buffer: Any) -> int:
         if id(buffer) not in self._buffers:
@@ -142,17 +161,33 @@ class NativeModule(Processor):
         value = self._unbox(word)
         return value if isinstance(value, int) else self._address(value)
 
+    def _to_object(self, value: int, kind: int, *_: int) -> int:
+        return value << 3 | 2 if kind == NATIVE_NAME else self._box(_signed(value))
+
+    def _is_true(self, word: int, *_: int) -> int:
+        return bool(self._unbox(word))
+
+    def _swap_globals(self, *_: int) -> None:
+        pass
+
+    def _load_global(self, name: int, *_: int) -> int:
+        return self._box((vars(builtins) | self.globals)[self._names[name]])
+
+    def _store_global(self, name: int, value: int, *_: int) -> None:
+        self.globals[self._names[name]] = self._unbox(value)
+
     def _load_attribute(self, owner: int, name: int, *_: int) -> int:
-        word = self._box(value := getattr(self._unbox(owner), self._names[name]))
-        self.write(word + 12, self._address(value) if isinstance(value, array) else 0)
-        return word
+        return self._box(getattr(self._unbox(owner), self._names[name]))
+
+    def _store_attribute(self, owner: int, name: int, value: int, _: int) -> None:
+        setattr(self._unbox(owner), self._names[name], self._unbox(value))
+
+    def _load_method(self, owner: int, name: int, frame: int, _: int) -> None:
+        self.write(frame, self._load_attribute(owner, name), 0)
 
     def _make_function(self, prototype: int, *_: int) -> int:
         address = self.read(prototype, 2)[1]
         return self._box(lambda *arguments: self._enter(address, *arguments))
-
-    def _store_global(self, name: int, value: int, *_: int) -> None:
-        self.exports[self._names[name]] = self._unbox(value)
 
     def _call(self, function: int, count: int, arguments: int, _: int) -> int:
         self._copy_out()
@@ -160,6 +195,12 @@ class NativeModule(Processor):
         for view, address in self._buffers.values():
             self.cpu.mem_write(address, bytes(view))
         return self._box(result)
+
+    def _call_method(self, count: int, _keywords: int, frame: int, _: int) -> int:
+        return self._call(self.read(frame, 1)[0], count, frame + 8, 0)
+
+    def _raise(self, error: int, *_: int) -> None:
+        raise self._unbox(error)
 
     def _check_arguments(self, given: int, _keywords: int, signature: int, _: int) -> None:
         if given != signature >> 17:
@@ -171,20 +212,16 @@ class NativeModule(Processor):
 
 
 @functools.cache
-def _programs(architecture: str) -> Any:
-    return programs(architecture, specialise=True)
-
-
-@functools.cache
 def native_firmware(core: str) -> ModuleType:
     """The `adaptfir` package, with its kernels on this core. Each has its core as `processor`."""
+    texts, programs = split("native")
 
     def load(name: str, source: str, module: ModuleType) -> None:
-        if source:
-            hosted.execute(name, source, module)
+        if name in programs:
+            processor = NativeModule(core, programs[name])
+            vars(module).update(processor.globals, processor=processor)
         else:
-            processor = NativeModule(core, name)
-            vars(module).update(processor.exports, processor=processor)
+            hosted.execute(name, source, module)
 
-    sources = python_modules("native") | dict.fromkeys(_programs(CORES[core][0]), "")
+    sources = texts | dict.fromkeys(programs, "")
     return hosted.import_firmware("_adaptfir_" + core.replace("-", "_"), sources, load)

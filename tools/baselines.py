@@ -7,9 +7,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from adaptfir_host.bench import standard_vectors
-from adaptfir_host.cache import cache_dir
-from adaptfir_host.repl import Repl
+from adaptfir_host.device.bench import standard_vectors
+from adaptfir_host.device.repl import Repl
+from adaptfir_host.files import cache_dir
 from build_images import source_tree
 
 CMSIS_VERSION = "1.10.3"

@@ -16,14 +16,18 @@ import numpy as np
 
 import bare_metal
 import baselines
-from adaptfir_host import FilterSpec, hosted, open_target, plots
-from adaptfir_host.bench import BLOCK, STEP, Bench, standard_rows, standard_vectors
-from adaptfir_host.costs import COSTS_FILE
-from adaptfir_host.repl import Repl
-from adaptfir_host.spec import FILTERS, GRADIENT_FILTERS
+import hosted
+from adaptfir_host import FilterSpec, open_target
+from adaptfir_host.analysis.costs import COSTS_FILE
+from adaptfir_host.app import plots
+from adaptfir_host.device.bench import BLOCK, STEP, Bench, standard_rows, standard_vectors
+from adaptfir_host.device.repl import Repl
+from adaptfir_host.models.model import filter_models
 from adaptfir_host.vectors import quantise
 from pages import DOCS, fill
 
+FILTERS = {name: model.class_name for name, model in filter_models().items()}
+GRADIENT_FILTERS = [name for name, model in filter_models().items() if model.kernel == "gradient"]
 VIPER_FILE = Path(__file__).with_name("viper_cycles.json")
 LENGTHS = (8, 13, 32, 45, 128, 512)
 AMFA_LENGTHS = (8, 13, 16, 32, 64)

@@ -23,8 +23,7 @@ if __name__ == "__main__" and sys.prefix == sys.base_prefix:
 
 from filelock import FileLock
 
-from adaptfir_host.cache import cache_dir
-from adaptfir_host.files import replacing
+from adaptfir_host.files import cache_dir, replacing
 
 _MAKE = ["make", "-s", f"-j{os.cpu_count()}"]
 _NO_SUBMODULES = [

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptfir_host import Device, FilterSpec, papers
-from adaptfir_host.papers import Curves, Ensemble, douglas, persson, run_ensemble
-from adaptfir_host.reference import rls
+from adaptfir_host import Device, FilterSpec
+from adaptfir_host.judge.ensemble import Curves, Ensemble, run_ensemble
+from adaptfir_host.models.gradient import GradientReference
+from adaptfir_host.models.papers import AMFA_UNIT, DOUGLAS_UNIT, douglas, douglas_figure, persson
 from adaptfir_host.vectors import Floats, decibels
+from rls import rls
 
 FLIP_AT, CHANGE_AT = 1000, 500
 DRIFTS = (1e-3, 3e-3, 1e-2, 3e-2)
@@ -23,15 +25,26 @@ def samples_to_reach(curve: Floats, stops: Floats, after: int, level: float) -> 
     return float(reached[0] - after) if len(reached) else np.inf
 
 
+def _steps(device: Device, reference: GradientReference) -> tuple[float, float]:
+    return device.get("step_q24") / 2**24, reference.step
+
+
+def _betas(device: Device, reference: GradientReference) -> tuple[float, float]:
+    return device.get("beta_q20") / 2**20, reference.beta
+
+
 def tracking(device: Device, runs: int, every: int = 4000) -> Ensemble:
-    return run_ensemble(device, papers.SIGN_ERROR_TRACKING, douglas(drift=0.01), runs, 4000, every)
+    spec, source = douglas_figure(1, "sign-error"), douglas(drift=0.01)
+    return run_ensemble(device, spec, source, DOUGLAS_UNIT, runs, 4000, every, _steps)
 
 
 def sign_flip(device: Device, runs: int, every: int) -> dict[str, Ensemble]:
     source = douglas(0.95, flip_at=FLIP_AT)
     return {
-        s.name: run_ensemble(device, s, source, runs, 2000, every)
-        for s in (papers.LMS_FLIP, papers.NLMS_FLIP)
+        name: run_ensemble(
+            device, douglas_figure(2, name), source, DOUGLAS_UNIT, runs, 2000, every, _betas
+        )
+        for name in ("lms", "nlms")
     }
 
 
@@ -41,10 +54,10 @@ def flip_recovery(ensemble: Ensemble, curves: Curves) -> float:
 
 
 def dropouts(device: Device, runs: int, every: int) -> dict[str, Ensemble]:
-    specs = papers.LMS_DROPOUTS, papers.SIGN_ERROR_DROPOUTS
+    source = douglas(0.9, dropouts=0.01)
     return {
-        s.name: run_ensemble(device, s, douglas(0.9, dropouts=0.01), runs, 4000, every)
-        for s in specs
+        name: run_ensemble(device, douglas_figure(3, name), source, DOUGLAS_UNIT, runs, 4000, every)
+        for name in ("lms", "sign-error")
     }
 
 
@@ -53,7 +66,7 @@ def counter_and_best_step(device: Device, drift: float, runs: int) -> tuple[floa
 
     def excess_db(settings: dict[str, float]) -> float:
         spec = FilterSpec("sign-sign", 9, {**settings, "shift": 3})
-        ensemble = run_ensemble(device, spec, douglas(drift=drift), runs, 20_000, 20_000, 1 / 128)
+        ensemble = run_ensemble(device, spec, douglas(drift=drift), 1 / 128, runs, 20_000, 20_000)
         return float(decibels(ensemble.device.excess[10_000:].mean()))
 
     fixed = [excess_db({"step": drift / 8 * 2 ** (k / 2), "rho": 0}) for k in range(-3, 4)]
@@ -96,7 +109,7 @@ def against_rls(
 ) -> AgainstRls:
     spec = FilterSpec("amfa", taps, {"schedule": schedule, "auto_reset": reset})
     ensemble = run_ensemble(
-        device, spec, persson(taps, CHANGE_AT), runs, CHANGE_AT + 400 * change, every
+        device, spec, persson(taps, CHANGE_AT), AMFA_UNIT, runs, CHANGE_AT + 400 * change, every
     )
     x, d, _, paths = map(np.array, zip(*ensemble.runs, strict=True))
     errors, weights = rls(x, d, taps, forgetting=0.99, delta=1e-4)
@@ -107,6 +120,8 @@ def against_rls(
 
 def false_resets(device: Device, runs: int) -> int:
     """In runs of 10,000 steady samples."""
-    return run_ensemble(
-        device, FilterSpec("amfa", 8, {"auto_reset": True}), persson(8), runs, 10_000, 10_000
-    ).resets
+    spec = FilterSpec("amfa", 8, {"auto_reset": True})
+    ensemble = run_ensemble(
+        device, spec, persson(8), AMFA_UNIT, runs, 10_000, 10_000, lambda d, _: (d.get("resets"), 0)
+    )
+    return round(runs * ensemble.device.watched[-1])

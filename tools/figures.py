@@ -8,8 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 import claims
-from adaptfir_host import Device, open_target, plots
-from adaptfir_host.papers import DOUGLAS_UNIT, Curves, Ensemble
+from adaptfir_host import Device, open_target
+from adaptfir_host.app import plots
+from adaptfir_host.judge.ensemble import Curves, Ensemble
+from adaptfir_host.models.papers import DOUGLAS_UNIT
 from adaptfir_host.vectors import Floats, decibels
 from claims import steady
 from pages import DOCS, fill
@@ -60,13 +62,13 @@ def douglas(device: Device) -> Rows:
     _figure(
         "douglas-1",
         lambda a: _draw(a, one, lambda c: c.excess.reshape(-1, 10).mean(axis=1), "Excess MSE"),
-        lambda a: _draw(a, one, lambda c: c.parameter * DOUGLAS_UNIT, "Step size"),
+        lambda a: _draw(a, one, lambda c: c.watched * DOUGLAS_UNIT, "Step size"),
     )
     _figure(
         "douglas-2",
         lambda a: _draw(a, flip, lambda c: c.weight_error, "Weight error power"),
         lambda a: _draw(
-            a, {"nlms": flip["nlms"]}, lambda c: c.parameter / DOUGLAS_UNIT**2, "Mean beta"
+            a, {"nlms": flip["nlms"]}, lambda c: c.watched / DOUGLAS_UNIT**2, "Mean beta"
         ),
     )
     _figure("douglas-3", lambda a: _draw(a, drops, lambda c: c.weight_error, "Weight error power"))
@@ -81,7 +83,7 @@ def douglas(device: Device) -> Rows:
         ],
         [
             "Douglas 1: its step settles at the optimum, 0.01",
-            f"{steady(tracking.device.parameter) * DOUGLAS_UNIT:.4f}",
+            f"{steady(tracking.device.watched) * DOUGLAS_UNIT:.4f}",
         ],
         [
             "Douglas 2: NLMS recovers from the flip sooner than LMS",

@@ -20,8 +20,8 @@ from types import TracebackType
 
 import numpy as np
 
-from adaptfir_host.signals import identification
-from adaptfir_host.targets.unix import interpreter
+from adaptfir_host.device.targets.unix import interpreter
+from adaptfir_host.models.signals import identification
 
 
 class Relay:

@@ -1,6 +1,8 @@
 """Integer-only adaptive filters. Each name is loaded when it is first used."""
 
-__version__ = "1.0.0"
+import sys
+
+__version__ = "1.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,12 +19,22 @@ TERNARY = 2
 
 
 def __getattr__(name: str) -> "Any":
-    # One string takes a third of the heap that a dict would.
-    homes = (
-        " LMS:lms SignError:sign_error SignData:sign_data SignSign:sign_sign NLMS:nlms"
-        " SignErrorNLMS:sign_error_nlms SignDataNLMS:sign_data_nlms AMFA:amfa"
-        " Canceller:canceller HumCanceller:hum from_adc:convert from_i2s:convert to_i2s:convert "
-    ).split(" " + name + ":")
-    if len(homes) == 1:
-        raise AttributeError(name)
-    return getattr(__import__(__name__ + "." + homes[1].split()[0], None, None, (name,)), name)
+    from .shared.names import find
+
+    return find(name)
+
+
+_AS_WRITTEN = True  # the host's builds leave out what depends on this
+if _AS_WRITTEN:
+    import struct
+
+    if struct.calcsize("P") > 4:
+        from .wide_words import without_viper
+
+        __path__ = without_viper(__path__)  # type: ignore[has-type]
+
+if sys.implementation.version < (1, 26):
+    from .shared.names import stand_in
+
+    stand_in(object)
+    del stand_in

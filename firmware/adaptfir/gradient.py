@@ -1,7 +1,7 @@
 """What Douglas's seven gradient filters share."""
 
-from .block import Block, unload
-from .kernels.gradient import BETA, SETTINGS_END, STEP
+from .kernels.gradient import BETA, STEP, TAPS
+from .shared.block import Block
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,41 +9,48 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
+    from .shared.block import Fields
+
 
 class GradientFilter(Block):
-    """A subclass gives its `_kind`, and `_defaults(taps)`: the step in Q24, beta in Q20, and
-    the k for which rho is the adapting parameter / 2^k. It also imports the kernel itself,
-    because the native build compiles one for each kind.
+    """A subclass gives its `_afir_kind`. It also imports the kernel itself, because the native
+    build compiles one for each kind.
     """
 
-    _settings_end = SETTINGS_END
     reset: "Callable[[], None]"
 
     def __init__(self, taps: int, **settings: "Any") -> None:
         from .gradient_settings import configure
 
         configure(self, taps, **settings)
-        unload("gradient_settings")
-        unload("making")
         self.reset()
 
     @property
+    def taps(self) -> int:
+        return self._afir_state[TAPS]
+
+    @property
     def step_q24(self) -> int:
-        return self._state[STEP]
+        return self._afir_state[STEP]
 
     @property
     def beta_q20(self) -> int:
-        return self._state[BETA]
+        return self._afir_state[BETA]
 
     @property
     def weights(self) -> "array[int]":
         """A copy of the weights in Q13, newest tap first."""
-        from .weights import read_weights
+        from .gradient_state import read_weights
 
         return read_weights(self)
 
     @weights.setter
     def weights(self, weights: "Sequence[int]") -> None:
-        from .weights import write_weights
+        from .gradient_state import write_weights
 
         write_weights(self, weights)
+
+    def _afir_fields(self) -> "Fields":
+        from .gradient_state import fields
+
+        return fields(self._afir_state)

@@ -3,6 +3,7 @@
 from .kernels.gradient import (
     FIRST_BETA,
     FIRST_STEP,
+    GRADIENT,
     HIGH,
     KIND,
     LEAK,
@@ -18,12 +19,29 @@ from .kernels.gradient import (
     WEIGHTS,
     WRAP,
 )
-from .making import bits_in, checked, new_state, zeros
+from .shared.making import bits_in, checked, new_state, unload, zeros
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
+
+
+def _defaults(kind: int, taps: int) -> "tuple[int, int, int]":
+    """The step, beta, and how often the adapting parameter is halved to give rho."""
+    beta_for_squares = 21 * taps // 2  # 1e-5 of full scale squared for each tap
+    beta_for_magnitudes = 3300 * taps  # 0.003 of full scale for each tap
+    step_q24, beta_q20, rho_halvings = {
+        0: ((1 << 24) // taps, 0, -2),  # LMS is stable at full scale with 1 / L
+        SIGN_DATA: ((1 << 23) // taps, 0, 1),
+        SIGN_ERROR: ((1 << 21) // taps, 0, 6),
+        # A wanted signal drives the counter to its ceiling, so the ceiling must be safe.
+        SIGN_ERROR | SIGN_DATA: ((1 << 19) // max(taps, 32), 0, 5),
+        NORMALISED: (1 << 23, beta_for_squares, -4),
+        NORMALISED | SIGN_DATA: (1 << 20, beta_for_magnitudes, -2),
+        NORMALISED | SIGN_ERROR: (1 << 19, beta_for_magnitudes, 4),
+    }[kind]
+    return step_q24, beta_q20, rho_halvings
 
 
 def configure(
@@ -43,10 +61,10 @@ def configure(
     shift: int = 0,
 ) -> None:
     """docs/filters.md describes the settings. None picks a value that suits the length."""
-    f.taps = checked("taps", taps, 1, 1024)
-    kind = f._kind
+    taps = checked("taps", taps, 1, 1024)
+    kind = f._afir_kind
     counts = kind == SIGN_ERROR | SIGN_DATA
-    step, beta, rho_ratio = f._defaults(taps)
+    step, beta, rho_halvings = _defaults(kind, taps)
     steps = (step_q24, step_min_q24, step_max_q24)
     betas = (beta_q20, beta_min_q20, beta_max_q20)
     if kind & NORMALISED:
@@ -59,18 +77,18 @@ def configure(
             raise ValueError("only normalised filters have a beta")
         step, low, high = _limits("step", "_q24", steps, step, 0, 1 << (21 if counts else 29))
 
+    checked("rho_shift", rho_shift, -30, 60)
     if rho is None:
         rho = 0
         if counts if adaptive is None else adaptive:
             rho, rho_shift = (beta, 20) if kind & NORMALISED else (high, 24)
-            rho_shift += rho_ratio
+            rho_shift += rho_halvings
             if counts:
                 # The count grows with the length, and the counter cannot add less than 1.
                 rho_shift = min(rho_shift + bits_in(taps), 23 + bits_in(rho))
     elif adaptive is not None and bool(adaptive) != bool(rho):
         raise ValueError("adaptive contradicts rho")
     size = bits_in(checked("rho", rho, 0, 0x3FFFFFFF))
-    checked("rho_shift", rho_shift, -30, 60)
     if counts and rho:  # the counter adds rho in the step's own unit
         checked("sign-sign's log2 of rho", size - 1 - rho_shift, -24, -6)
         up = 24 - rho_shift
@@ -78,7 +96,7 @@ def configure(
         up = 15 - size
 
     span = (taps + 2) * (1 + (kind & SIGN_DATA))
-    s = f._state = new_state(WEIGHTS + taps + 2 * span)
+    s = new_state(GRADIENT | kind, WEIGHTS + taps + 2 * span)
     s[KIND] = kind
     s[TAPS] = taps
     s[SHIFT] = checked("shift", shift, 0, 8)
@@ -91,8 +109,10 @@ def configure(
     s[FIRST_BETA] = beta
     s[SPAN] = span
     s[WRAP] = WEIGHTS + taps + span
-    f._x = zeros("h", 1)  # for step()
-    f._d = zeros("h", 1)
+    f._afir_state = s
+    f._afir_x = zeros("h", 1)  # for step()
+    f._afir_d = zeros("h", 1)
+    unload("gradient_settings", "shared.making")
 
 
 def _limits(

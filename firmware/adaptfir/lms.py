@@ -5,9 +5,5 @@ from .kernels.gradient import process, reset, run, settle, step
 
 
 class LMS(GradientFilter):
-    _kind = 0
-    process, step, reset, _run, _settle = process, step, reset, run, settle
-
-    def _defaults(self, taps: int) -> "tuple[int, int, int]":
-        # 1 / L is stable at full scale.
-        return (1 << 24) // taps, 0, -2
+    _afir_kind = 0  # fills KIND
+    process, step, reset, _afir_kernel, _afir_settle = process, step, reset, run, settle

@@ -5,9 +5,5 @@ from .kernels.gradient import NORMALISED, process, reset, run, settle, step
 
 
 class NLMS(GradientFilter):
-    _kind = NORMALISED
-    process, step, reset, _run, _settle = process, step, reset, run, settle
-
-    def _defaults(self, taps: int) -> "tuple[int, int, int]":
-        # beta is 1e-5 of full scale squared for each tap.
-        return 1 << 23, 21 * taps // 2, -4
+    _afir_kind = NORMALISED  # fills KIND
+    process, step, reset, _afir_kernel, _afir_settle = process, step, reset, run, settle

@@ -5,8 +5,5 @@ from .kernels.gradient import SIGN_DATA, process, reset, run, settle, step
 
 
 class SignData(GradientFilter):
-    _kind = SIGN_DATA
-    process, step, reset, _run, _settle = process, step, reset, run, settle
-
-    def _defaults(self, taps: int) -> "tuple[int, int, int]":
-        return (1 << 23) // taps, 0, 1
+    _afir_kind = SIGN_DATA  # fills KIND
+    process, step, reset, _afir_kernel, _afir_settle = process, step, reset, run, settle

@@ -5,8 +5,5 @@ from .kernels.gradient import NORMALISED, SIGN_DATA, process, reset, run, settle
 
 
 class SignDataNLMS(GradientFilter):
-    _kind = NORMALISED | SIGN_DATA
-    process, step, reset, _run, _settle = process, step, reset, run, settle
-
-    def _defaults(self, taps: int) -> "tuple[int, int, int]":
-        return 1 << 20, 3300 * taps, -2
+    _afir_kind = NORMALISED | SIGN_DATA  # fills KIND
+    process, step, reset, _afir_kernel, _afir_settle = process, step, reset, run, settle

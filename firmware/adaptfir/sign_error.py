@@ -5,8 +5,5 @@ from .kernels.gradient import SIGN_ERROR, process, reset, run, settle, step
 
 
 class SignError(GradientFilter):
-    _kind = SIGN_ERROR
-    process, step, reset, _run, _settle = process, step, reset, run, settle
-
-    def _defaults(self, taps: int) -> "tuple[int, int, int]":
-        return (1 << 21) // taps, 0, 6
+    _afir_kind = SIGN_ERROR  # fills KIND
+    process, step, reset, _afir_kernel, _afir_settle = process, step, reset, run, settle

@@ -5,8 +5,5 @@ from .kernels.gradient import NORMALISED, SIGN_ERROR, process, reset, run, settl
 
 
 class SignErrorNLMS(GradientFilter):
-    _kind = NORMALISED | SIGN_ERROR
-    process, step, reset, _run, _settle = process, step, reset, run, settle
-
-    def _defaults(self, taps: int) -> "tuple[int, int, int]":
-        return 1 << 19, 3300 * taps, 4
+    _afir_kind = NORMALISED | SIGN_ERROR  # fills KIND
+    process, step, reset, _afir_kernel, _afir_settle = process, step, reset, run, settle

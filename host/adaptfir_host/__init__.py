@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from .errors import AdaptfirError, DeviceError, InputError, LinkError
 
 if TYPE_CHECKING:
-    from .device import Device
+    from .device.bench import time_block
+    from .device.device import Device
+    from .device.targets import open_target
     from .judge.compare import Verdict, compare
-    from .replay import RecordedRun
-    from .spec import FilterSpec
-    from .targets import open_target
+    from .judge.replay import RecordedRun
+    from .models.own import OwnBlock
+    from .models.spec import FilterSpec
 
 __all__ = [
     "AdaptfirError",
@@ -23,20 +25,24 @@ __all__ = [
     "FilterSpec",
     "InputError",
     "LinkError",
+    "OwnBlock",
     "RecordedRun",
     "Verdict",
     "compare",
     "open_target",
+    "time_block",
 ]
 
 # Loaded on first use, so that `adaptfir --help` and pytest start without numpy.
 _HOMES = {
-    "Device": "device",
-    "FilterSpec": "spec",
-    "RecordedRun": "replay",
+    "Device": "device.device",
+    "FilterSpec": "models.spec",
+    "OwnBlock": "models.own",
+    "RecordedRun": "judge.replay",
     "Verdict": "judge.compare",
     "compare": "judge.compare",
-    "open_target": "targets",
+    "open_target": "device.targets",
+    "time_block": "device.bench",
 }
 
 

@@ -1,4 +1,4 @@
-"""Writes files so that a failure never leaves one that looks complete."""
+"""Where files go, and how they are written so that a failure leaves none that looks complete."""
 
 import os
 import uuid
@@ -6,7 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 from .errors import InputError
+
+
+def cache_dir(*parts: str) -> Path:
+    """A folder in the user's cache of firmware builds, interpreters and emulator images."""
+    root = os.environ.get("ADAPTFIR_CACHE") or platformdirs.user_cache_dir("adaptfir")
+    folder = Path(root, *parts).absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot make the cache {folder}: {error.strerror}; ADAPTFIR_CACHE names another place"
+        ) from None
+    return folder
 
 
 @contextmanager

@@ -45,6 +45,10 @@ def variance(values: Floats) -> float:
     return sum(float(np.sum((piece - mean) ** 2)) for piece in pieces) / len(values)
 
 
+def mean_square(values: Floats) -> float:
+    return float(np.einsum("i,i", values, values, dtype=np.float64) / len(values))
+
+
 def cancelled_db(d: Floats, e: Floats) -> float:
     """The power of d over that of e in the second half, means removed.
 
@@ -61,14 +65,12 @@ def window_powers(values: Floats, window: int) -> Floats:
     return powers
 
 
-def line_power(values: Floats, hertz: float, rate: float) -> float:
-    """The power of the strongest line within 1.5 Hz of a frequency, in the second half."""
-    from scipy import signal
-
-    half = values[len(values) // 2 :]
-    length = min(len(half), round(8 * rate))
-    pieces = (half[at : at + length] for at in range(0, len(half) - length + 1, length))
-    window = signal.windows.hann(length)
-    zoom = signal.ZoomFFT(length, [hertz - 1.5, hertz + 1.5], 301, fs=rate, endpoint=True)
-    spectra = [np.abs(zoom((piece - piece.mean()) * window)) ** 2 for piece in pieces]
-    return float(np.mean(spectra, axis=0).max() * 2 / window.sum() ** 2)
+def first_difference(expected: Samples, found: Samples) -> str | None:
+    differing = np.flatnonzero(expected != found)
+    if not len(differing):
+        return None
+    at = differing[0]
+    return (
+        f"sample {at} (from 0) is the first to differ: expected {expected[at]}, got {found[at]};"
+        f" {len(differing)} of {len(expected)} differ"
+    )

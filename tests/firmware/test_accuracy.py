@@ -3,14 +3,11 @@ import pytest
 
 from accuracy import LEVELS_DBFS, STEPS, vectors
 from adaptfir_host import FilterSpec, compare
-from adaptfir_host.build.source import read_module
-from adaptfir_host.hosted import make
-from adaptfir_host.judge.snapshot import Snapshot
-from adaptfir_host.reference import ensemble
-from adaptfir_host.signals import identification
-from adaptfir_host.spec import FILTERS
+from adaptfir_host.compiler.source import read_module
+from adaptfir_host.models.signals import identification
+from hosted import make
 from make_exp_table import TABLE_FILE, table_source
-from support import level
+from support import FILTERS, level
 
 
 @pytest.mark.parametrize("taps", [32, 128])
@@ -30,8 +27,8 @@ def test_no_filter_is_a_decibel_worse_on_coloured_input(device, name, dbfs):
     x, d = np.array(
         [identification(seed, 6000, 16, dbfs, -35, pole=0.9) for seed in range(8)]
     ).transpose(1, 0, 2)
-    device.create(spec)
-    reference = ensemble(Snapshot.take(device, spec).reference(), x, d)[:, 3000:]
+    runs = zip(x, d, strict=True)
+    reference = np.array([spec.model.reference().process(*run) for run in runs])[:, 3000:]
     found = np.array([device.run(spec, *run) for run in zip(x, d, strict=True)])[:, 3000:]
     assert level(d) - level(reference) < 40
     assert level(found) - level(reference) < 1
@@ -68,8 +65,8 @@ def test_the_exponential_table_is_the_tools():
     ],
 )
 def test_the_update_is_equation_20_from_hot_to_cold(settings, levels):
-    state = make(FilterSpec("amfa", 1, settings))._state
-    from _adaptfir_hosted.kernels.boltzmann import boltzmann_mean
+    state = make(FilterSpec("amfa", 1, settings))._afir_state
+    from _adaptfir_hosted._amfa import boltzmann_mean
 
     slots = read_module("kernels.boltzmann").constants
     for coldness in 0.25 / 0.7 ** np.arange(0, 52, 3):

@@ -5,7 +5,7 @@ import ast
 import numpy as np
 import pytest
 
-from adaptfir_host.signals import identification
+from adaptfir_host.models.signals import identification
 from support import ROOT, level
 
 EXAMPLES = ROOT / "firmware" / "examples"

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from adaptfir_host import FilterSpec, compare
-from adaptfir_host.signals import decaying_path, heartbeat, identification, through
-from adaptfir_host.spec import FILTERS
+from adaptfir_host.models.signals import decaying_path, heartbeat, identification, through
 from adaptfir_host.vectors import cancelled_db, decibels, quantise, window_powers
-from support import level
+from support import FILTERS, level
 
 each_filter = pytest.mark.parametrize("name", FILTERS)
 both_ways = pytest.mark.parametrize("canceller", [False, True])

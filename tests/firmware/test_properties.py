@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adaptfir_host import FilterSpec, compare, hosted
-from adaptfir_host.spec import GRADIENT_FILTERS
+import hosted
+from adaptfir_host import FilterSpec, compare
 from checked import checked_firmware
+from support import GRADIENT_FILTERS
 
 EXTREMES = [-32768, -32767, -1, 0, 1, 32766, 32767]
 
@@ -96,7 +97,9 @@ def holds(device, spec, x, d):
     """No overflow, the device's bits, and lock step with the reference."""
     verdict = compare(device, spec, x, d, places=8)
     assert hosted.run_hosted(spec, x, d, checked_firmware()).tolist() == verdict.e.tolist()
-    assert not verdict.faults["lock step"] + verdict.faults["same bits"]
+    assert (
+        not verdict.faults["settings"] + verdict.faults["lock step"] + verdict.faults["same bits"]
+    )
 
 
 @pytest.mark.parametrize("name", GRADIENT_FILTERS)
@@ -152,7 +155,7 @@ def test_hottest_mean_over_most_levels(device):
 def test_the_checker_notices_an_overflow():
     f = checked_firmware().SignSign(1)
     f.step(0, 0)
-    from _adaptfir_checked.kernels.fixed import shifted
+    from _adaptfir_checked._gradient import shifted
 
     with pytest.raises(OverflowError):
         shifted(2**31, 4)

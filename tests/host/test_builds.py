@@ -10,18 +10,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from make_package_json import PACKAGE_FILE, package_text
 
 import bare_metal
 import build_images
 from adaptfir_host import DeviceError, FilterSpec, InputError, open_target
-from adaptfir_host.build import package
-from adaptfir_host.build.platforms import ARCHITECTURES
-from adaptfir_host.build.source import FIRMWARE, SubsetError, module_names, read_module
-from adaptfir_host.hosted import hosted_firmware, run_hosted
+from adaptfir_host.compiler import package
+from adaptfir_host.compiler.platforms import ARCHITECTURES
+from adaptfir_host.compiler.source import FIRMWARE, SubsetError, module_names, read_module
+from adaptfir_host.device.targets import default_target, unix
+from adaptfir_host.device.targets.pico import PICO
 from adaptfir_host.judge import selfcheck
-from adaptfir_host.targets import default_target, unix
-from adaptfir_host.targets.pico import PICO
-from make_package_json import PACKAGE_FILE, package_text
+from hosted import hosted_firmware, run_hosted
 from support import built, cli_json, require
 
 KERNELS = [read_module(name) for name in module_names() if read_module(name).kernels]
@@ -83,7 +83,7 @@ def test_each_core_gives_the_same_bits(core):
 
 
 def test_cortex_m4_code_multiplies_and_accumulates(tmp_path):
-    from adaptfir_host.build.native import machine_code
+    from adaptfir_host.compiler.native import machine_code
 
     code, _ = machine_code(package.programs("armv7em", True)["_nlms"], "nlms", "armv7em")
     halves = np.frombuffer(code[: len(code) // 2 * 2], "<u2")

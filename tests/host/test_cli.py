@@ -11,9 +11,9 @@ import pytest
 import soundfile
 
 from adaptfir_host import FilterSpec, InputError, RecordedRun
-from adaptfir_host.job import board_lines
+from adaptfir_host.app.board_code import board_lines
+from adaptfir_host.models.signals import heartbeat, identification
 from adaptfir_host.recordings import read_recording
-from adaptfir_host.signals import heartbeat, identification
 from adaptfir_host.vectors import cancelled_db, sha256
 from support import ROOT, cli, cli_json, level, save_table
 
@@ -206,7 +206,7 @@ def test_a_bare_filters_lines_keep_its_delay(micropython, tmp_path, delay):
 
 def test_help_loads_nothing_heavy():
     script = (
-        "import sys, adaptfir_host.cli, adaptfir_host.pytest_plugin;"
+        "import sys, adaptfir_host.app.cli, adaptfir_host.app.pytest_plugin;"
         " print({'numpy', 'rich', 'serial'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
@@ -215,7 +215,7 @@ def test_help_loads_nothing_heavy():
 def test_a_wheel_carries_everything(tmp_path):
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "--target", tmp_path / "site", ROOT], check=True)
-    where = "from adaptfir_host.build.source import FIRMWARE; print(FIRMWARE)"
+    where = "from adaptfir_host.compiler.source import FIRMWARE; print(FIRMWARE)"
     found = subprocess.check_output([sys.executable, "-c", where], cwd=tmp_path / "site", text=True)
     assert found.startswith(str(tmp_path))
     table = save_table(tmp_path / "in.csv", *identification(1, 600, 4))

@@ -7,9 +7,9 @@ import pytest
 from test_link import wait_until
 
 from adaptfir_host import DeviceError, FilterSpec, InputError, LinkError, open_target
-from adaptfir_host.build.package import build_package
-from adaptfir_host.signals import identification
-from adaptfir_host.targets import board, pico
+from adaptfir_host.compiler.package import build_package
+from adaptfir_host.device.targets import board, pico
+from adaptfir_host.models.signals import identification
 from relay import Relay
 from support import COMMAND, ROOT, cli, mpremote, save_table
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from adaptfir_host import FilterSpec, InputError, compare, open_target
-from adaptfir_host.build.source import FIRMWARE
-from adaptfir_host.signals import identification
+from adaptfir_host.compiler.source import FIRMWARE
+from adaptfir_host.models.signals import identification
 
 NLMS, LMS, SIGN_SIGN, AMFA = (FilterSpec(name, 8) for name in ("nlms", "lms", "sign-sign", "amfa"))
 CANCELLER = FilterSpec("nlms", 8, canceller=True)

@@ -12,7 +12,7 @@ import serial
 from serial import rfc2217
 
 from adaptfir_host import DeviceError, FilterSpec, LinkError, open_target
-from adaptfir_host.signals import identification
+from adaptfir_host.models.signals import identification
 from support import COMMAND, cli, cli_json, save_table
 
 SPEC = FilterSpec("nlms", 16, canceller=True)

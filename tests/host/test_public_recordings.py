@@ -8,14 +8,13 @@ import soundfile
 from scipy import signal
 
 from adaptfir_host import FilterSpec
-from adaptfir_host.delay import PathEstimate
-from adaptfir_host.job import Job
+from adaptfir_host.analysis.path import PathEstimate
+from adaptfir_host.app.job import Job
+from adaptfir_host.models.signals import coloured_noise, decaying_path, through
 from adaptfir_host.recordings import Recording, read_recording
 from adaptfir_host.recordings.scaling import Channel
-from adaptfir_host.signals import coloured_noise, decaying_path, through
-from adaptfir_host.spec import FILTERS
 from adaptfir_host.vectors import decibels, quantise, window_powers
-from support import cli_json, level
+from support import FILTERS, cli_json, level
 
 
 @pytest.fixture

@@ -14,10 +14,13 @@ Nothing overflows. A sample adds at most 2^27 to R[0][0] and J. No older diagona
 a residual of at most 0.6 * 2^30, and the exponent moves before the next one.
 """
 
+# kernels stay in range
+
 import micropython
 from micropython import const
 
-from .arguments import block_length, check_samples
+from ..shared.buffers import state_of
+from .arguments import block_length, check_family, sample
 from .boltzmann import boltzmann_mean, nearest_level
 from .fixed import (
     bit_length,
@@ -35,13 +38,16 @@ if TYPE_CHECKING:
     from viper import object, ptr16, ptr32
 
 # Viper sees only its own module's constants, so these repeat fixed.py and boltzmann.py.
-_PAD = const(0)
+_FAMILY = const(0)
 _FROZEN = const(1)
+_BUSY = const(1 << 16)
 _PACE_BITS = const(9)
 _FULL_PACE = const(512)
 _GAP_BITS = const(4)
 _COLD = const(16)
 _COLD_BITS = const(17)
+
+ANNEALING = const(0x200)  # the family's number
 
 # Settings
 TAPS = const(6)
@@ -52,10 +58,10 @@ RESETS_ON = const(10)
 ROWS = const(11)  # where the ring of rows starts,
 ROWS_END = const(12)  # and ends
 WIDTH = const(13)
-LEVELS_HASH = const(14)  # so that a saved state fits no other list of levels
-SETTINGS_END = const(15)
+SETTINGS_END = const(14)
 
 # State
+RESETS = const(14)
 AGE = const(15)  # samples since a reset, up to _OLD
 EXPONENT = const(18)  # stored values are in units of 2^EXPONENT LSB^2
 COST = const(19)  # J
@@ -64,17 +70,16 @@ LOADING = const(21)  # in the rounded matrix's unit, 2^14 stored units
 FIRST_ROW = const(22)  # the slot of R[0][0] in the ring
 LEADER = const(23)  # the tap with the largest residual
 CURSOR = const(24)  # the tap whose turn it is when the leader has had its own
-LAST_TAP = const(25)
+LAST_TAP = const(25)  # the one that was updated last
 FAST_POWER = const(26)  # e^2 smoothed over 4 samples,
 SLOW_POWER = const(27)  # and over 128
-RESETS = const(28)
 
 # One record for each tap, newest first
-X = const(29)
-FIELD = const(30)
-WEIGHT = const(31)
-CORRELATION = const(32)  # R[0][tap] at full precision
-RESIDUAL = const(33)
+X = const(28)
+FIELD = const(29)
+WEIGHT = const(30)
+CORRELATION = const(31)  # R[0][tap] at full precision
+RESIDUAL = const(32)
 RECORD = const(5)
 
 _LEAST_EXPONENT = const(-14)
@@ -87,32 +92,29 @@ _OLD = const(256)
 @micropython.viper
 def _move_exponent(s: ptr32, up: int) -> object:  # out of line
     """Adds `up`, which is at least -1, to the exponent."""
-    pad = s[_PAD]
     s[EXPONENT] += up
     for i in range(s[TAPS]):
         _divide(s, CORRELATION + RECORD * i, RESIDUAL + RECORD * i + 1, up)
     _divide(s, s[ROWS], s[ROWS_END], up)
     _divide(s, COST, LOADING + 1, up)
     _divide(s, FAST_POWER, SLOW_POWER + 1, up)
-    s[LOADING] = int(larger(s[LOADING] << pad >> pad, 2))
+    s[LOADING] = int(larger(s[LOADING], 2))
 
 
 @micropython.viper
 def _divide(s: ptr32, first: int, end: int, bits: int) -> object:  # out of line
-    pad = s[_PAD]
     if bits < 0:
         for i in range(end - first):  # unroll 4
             s[first + i] <<= 1
     else:
         bits = int(clamp(bits, 1, 31)) - 1
         for i in range(end - first):  # unroll 4
-            s[first + i] = ((s[first + i] << pad >> pad >> bits) + 1) >> 1
+            s[first + i] = ((s[first + i] >> bits) + 1) >> 1
 
 
 @micropython.viper
 def _make_room(s: ptr32, largest_sample: int) -> object:
-    pad = s[_PAD]
-    exponent = s[EXPONENT] << pad >> pad
+    exponent = s[EXPONENT]
     top = int(larger(s[CORRELATION], s[COST] | s[PEAK]))
     square_bits = int(bit_length(largest_sample * largest_sample >> 1)) + 1 - exponent
     if top >> _TOP_BITS or square_bits >= _TOP_BITS:
@@ -133,8 +135,7 @@ def _shift_in(s: ptr32, x: int) -> object:  # out of line
 @micropython.viper
 def _correlate(s: ptr32, x: int) -> object:  # out of line
     """Equation 17."""
-    pad = s[_PAD]
-    exponent = s[EXPONENT] << pad >> pad
+    exponent = s[EXPONENT]
     down = int(larger(exponent, 0))
     x <<= down - exponent
     memory = s[MEMORY]
@@ -143,8 +144,8 @@ def _correlate(s: ptr32, x: int) -> object:  # out of line
         first += s[ROWS_END] - s[ROWS]
     s[FIRST_ROW] = first
     for i in range(s[TAPS]):  # unroll 4
-        value = s[CORRELATION + RECORD * i] << pad >> pad
-        value += ((s[X + RECORD * i] << pad >> pad) * x >> down) - (value >> memory)
+        value = s[CORRELATION + RECORD * i]
+        value += (s[X + RECORD * i] * x >> down) - (value >> memory)
         s[CORRELATION + RECORD * i] = value
         s[first + i] = ((value >> 13) + 1) >> 1
     mirror = first
@@ -160,8 +161,7 @@ def _correlate(s: ptr32, x: int) -> object:  # out of line
 @micropython.viper
 def _observe(s: ptr32, error: int) -> object:  # out of line
     """Equations 18 and 23, given the mean field's error."""
-    pad = s[_PAD]
-    exponent = s[EXPONENT] << pad >> pad
+    exponent = s[EXPONENT]
     down = int(larger(exponent, 0))
     scaled = error << (down - exponent)
     memory = s[MEMORY]
@@ -177,13 +177,12 @@ def _add_to_residual(
     s: ptr32, first: int, stride: int, factor: int, down: int, memory: int
 ) -> object:
     """Adds a multiple of the delay line, after forgetting, or of a row of R. Finds the leader."""
-    pad = s[_PAD]
     largest = 0
     for i in range(s[TAPS]):  # unroll 4
-        value = s[RESIDUAL + RECORD * i] << pad >> pad
+        value = s[RESIDUAL + RECORD * i]
         if stride == RECORD:
             value -= value >> memory
-        value += s[first + stride * i] * factor << pad >> pad >> down
+        value += s[first + stride * i] * factor >> down
         s[RESIDUAL + RECORD * i] = value
         value ^= value >> 31
         if value > largest:
@@ -200,15 +199,14 @@ def _add_row(s: ptr32, row: int, factor: int) -> object:  # out of line
 @micropython.viper
 def _update(s: ptr32, tap: int) -> int:  # out of line
     """Sets one tap's mean field by equation 20. Returns whether its level changed."""
-    pad = s[_PAD]
     s[LAST_TAP] = tap
     record = RECORD * tap
     diagonal = s[FIRST_ROW] + s[WIDTH] * tap
     if diagonal >= s[ROWS_END]:
         diagonal -= s[ROWS_END] - s[ROWS]
     curvature = s[diagonal] + s[LOADING]
-    before = s[RESIDUAL + record] << pad >> pad
-    field = s[FIELD + record] << pad >> pad
+    before = s[RESIDUAL + record]
+    field = s[FIELD + record]
     reach = int(clamp(curvature, 0, 8191)) << 17  # a longer way would be cut short anyway
     minimum = field + int(rounded_quotient(int(clamp(before, 0 - reach, reach)), curvature))
     mean = int(boltzmann_mean(s, int(clamp(minimum, 0 - _FIELD_REACH, _FIELD_REACH))))
@@ -220,7 +218,7 @@ def _update(s: ptr32, tap: int) -> int:  # out of line
     _add_row(s, diagonal - tap, 0 - change)
 
     # Equation 25: J falls by the change times the sum of the residuals before and after.
-    both = (before >> 2) + (s[RESIDUAL + record] << pad >> pad >> 2)
+    both = (before >> 2) + (s[RESIDUAL + record] >> 2)
     fall = int(clamp((both >> 15) * change, -(1 << 27), 1 << 27)) << 3
     cost = s[COST] - fall - (((both & 32767) * change + 2048) >> 12)
     if cost < 0:
@@ -232,7 +230,7 @@ def _update(s: ptr32, tap: int) -> int:  # out of line
         _move_exponent(s, int(bit_length(peak >> _TOP_BITS)))
 
     level = int(nearest_level(s, mean))
-    moved = level - (s[WEIGHT + record] << pad >> pad)
+    moved = level - s[WEIGHT + record]
     s[WEIGHT + record] = level
     return moved
 
@@ -284,8 +282,7 @@ def _anneal(s: ptr32) -> object:  # out of line
 
 @micropython.viper
 def _changed_abruptly(s: ptr32, error: int) -> int:  # out of line
-    pad = s[_PAD]
-    exponent = s[EXPONENT] << pad >> pad
+    exponent = s[EXPONENT]
     power = int(shifted(error * error >> 1, exponent - 1)) >> 2
     age = s[AGE] + 1
     if age <= _OLD:
@@ -310,7 +307,6 @@ def _place(s: ptr32, tap: int, value: int) -> object:  # out of line
 @micropython.viper
 def _start_again(s: ptr32) -> object:  # out of line
     """Section 4.2's reset. R is rebuilt as if the signal began with the delay line's contents."""
-    pad = s[_PAD]
     taps = s[TAPS]
     for slot in range(s[ROWS], s[ROWS_END]):
         s[slot] = 0
@@ -322,7 +318,7 @@ def _start_again(s: ptr32) -> object:  # out of line
         s[CORRELATION + record] = 0
     while taps:
         taps -= 1
-        x = s[RESIDUAL + RECORD * taps] << pad >> pad
+        x = s[RESIDUAL + RECORD * taps]
         s[RESIDUAL + RECORD * taps] = 0
         _shift_in(s, x)
         _correlate(s, x)
@@ -334,15 +330,16 @@ def _start_again(s: ptr32) -> object:  # out of line
 @micropython.viper
 def _output(s: ptr32, column: int) -> int:  # out of line
     """The delay line times the mean field or the weights, in LSB with 8 more bits."""
-    pad = s[_PAD]
     total = 0
     for i in range(s[TAPS]):  # unroll 4
-        total += (s[X + RECORD * i] * s[column + RECORD * i]) << pad >> pad >> 6
+        total += s[X + RECORD * i] * s[column + RECORD * i] >> 6
     return total
 
 
 @micropython.viper
 def _advance(s: ptr32, x: int, d: int, pace: int, limit: int) -> int:  # out of line
+    if s[_FAMILY] & _BUSY:
+        return d
     _shift_in(s, x)
     shift = s[SHIFT]
     error = int(saturate(d - int(shifted(int(_output(s, WEIGHT)), 8 - shift))))
@@ -370,6 +367,13 @@ def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int, pace: int, limit
 
 
 @micropython.viper
+def _own_state(owner: object) -> ptr32:
+    s = ptr32(state_of(owner))
+    check_family(s, ANNEALING)
+    return s
+
+
+@micropython.viper
 def run(state: object, x: object, d: object, count: int, pace: int, limit: int, _: int) -> object:
     """For Canceller, which checks its own buffers. The error replaces x."""
     xs = ptr16(x)
@@ -378,27 +382,29 @@ def run(state: object, x: object, d: object, count: int, pace: int, limit: int, 
 
 @micropython.viper
 def process(self: object, x: object, d: object, e: object) -> object:
-    count = int(block_length(self, x, d, e))
-    _filter(ptr32(self._state), ptr16(x), ptr16(d), ptr16(e), count, _FULL_PACE, 32767)
+    s = ptr32(_own_state(self))
+    count = int(block_length(x, d, e))
+    _filter(s, ptr16(x), ptr16(d), ptr16(e), count, _FULL_PACE, 32767)
 
 
 @micropython.viper
-def step(self: object, x: int, d: int) -> int:
-    check_samples(self, x, d)
-    s = ptr32(self._state)
-    return int(_advance(s, x, d, _FULL_PACE * (1 - s[_FROZEN]), 32767))
+def step(self: object, x: object, d: object) -> int:
+    s = ptr32(_own_state(self))
+    pace = _FULL_PACE * (1 - s[_FROZEN])
+    return int(_advance(s, int(sample(x)), int(sample(d)), pace, 32767))
 
 
 @micropython.viper
 def place(self: object, tap: int, value: int) -> object:
     """Puts a tap on the level nearest to a Q14 value."""
-    _place(ptr32(self._state), tap, value)
+    _place(ptr32(_own_state(self)), tap, value)
 
 
 @micropython.viper
 def reset(self: object) -> object:
     """Forgets the weights, the delay line and the statistics."""
-    s = ptr32(self._state)
+    s = ptr32(_own_state(self))
+    s[_FAMILY] |= _BUSY
     end = s[ROWS_END]
     for slot in range(SETTINGS_END, end):
         s[slot] = 0
@@ -406,3 +412,4 @@ def reset(self: object) -> object:
     s[FIRST_ROW] = s[ROWS] + s[TAPS] - 1
     for tap in range(s[TAPS]):
         _place(s, tap, 0)
+    s[_FAMILY] &= _BUSY - 1

@@ -5,6 +5,8 @@ the factor exp(-K t^2), where K = R_kk / c. Levels and distances are Q14, and fa
 The slots here are the first of AMFA's state.
 """
 
+# kernels stay in range
+
 import micropython
 from micropython import const
 
@@ -13,8 +15,6 @@ from .fixed import clamp, rounded_quotient
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from viper import ptr32
-
-_PAD = const(0)
 
 # Settings
 LEVEL_COUNT = const(2)
@@ -31,21 +31,19 @@ _TABLE_LENGTH = const(128)
 
 @micropython.viper
 def _level(s: ptr32, number: int) -> int:
-    pad = s[_PAD]
     if s[LEVEL_LIST]:
-        return s[s[LEVEL_LIST] + number] << pad >> pad
+        return s[s[LEVEL_LIST] + number]
     return (number - (s[LEVEL_COUNT] >> 1)) << s[GAP_BITS]
 
 
 @micropython.viper
 def _search(s: ptr32, value: int) -> int:  # out of line
-    pad = s[_PAD]
     first = s[LEVEL_LIST]
     low = first
     high = first + s[LEVEL_COUNT] - 1
     while low < high:
         middle = (low + high) >> 1
-        if 2 * value < ((s[middle] + s[middle + 1]) << pad >> pad):
+        if 2 * value < s[middle] + s[middle + 1]:
             high = middle
         else:
             low = middle + 1
@@ -68,11 +66,10 @@ def nearest_level(s: ptr32, value: int) -> int:
 @micropython.viper
 def boltzmann_mean(s: ptr32, minimum: int) -> int:  # out of line
     """`minimum` is within +-1.5, so that no squared distance overflows."""
-    pad = s[_PAD]
     centre = int(_nearest_number(s, minimum))
     nearest = int(_level(s, centre))
     slope = 2 * (nearest - minimum)
-    down = 15 - (s[COLD_BITS] << pad >> pad)
+    down = 15 - s[COLD_BITS]
     up = 0
     if down < 0:
         up = 0 - down

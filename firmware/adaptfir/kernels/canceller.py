@@ -7,10 +7,13 @@ Offsets are Q14, powers LSB^2 (at most 2^30) and the uncertainty Q28. Products a
 those go through 15-bit mantissas and saturate at 2^29, so nothing overflows.
 """
 
+# kernels stay in range
+
 import micropython
 from micropython import const
 
-from .arguments import block_length, check_samples
+from ..shared.buffers import state_of
+from .arguments import block_length, check_family, pass_through, sample
 from .fixed import bit_length, clamp, larger, magnitude, root_bound, saturate, shifted, signed16
 
 TYPE_CHECKING = False
@@ -18,9 +21,12 @@ if TYPE_CHECKING:
     from viper import object, ptr16, ptr32
 
 # Viper sees only its own module's constants, so these repeat fixed.py.
-_PAD = const(0)
+_FAMILY = const(0)
 _FROZEN = const(1)
+_BUSY = const(1 << 16)
 _FULL_PACE = const(512)
+
+CANCELLER = const(0x400)  # the family's number
 
 # Settings
 TAPS = const(2)
@@ -35,9 +41,9 @@ X_OFFSET = const(7)
 D_OFFSET = const(8)
 LINE_AT = const(9)
 HOLD = const(10)  # samples until a clipped x has left the filter
-PACE = const(11)
-LIMIT = const(12)
-DAMPING = const(13)
+PACE = const(11)  # how the filter is restrained in this tick: a factor on its step,
+LIMIT = const(12)  # the largest error that it learns from,
+DAMPING = const(13)  # and what NLMS adds to beta
 UNCERTAINTY = const(14)  # the weight error's expected squared length
 CREDIT = const(15)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
 CREDIT_BITS = const(16)
@@ -61,17 +67,18 @@ UNCERTAIN = const(1 << 28)
 _DC_WINDOW_BITS = const(9)
 _DC_WINDOW = const(1 << _DC_WINDOW_BITS)
 _SILENCE = const(32)
+_DRIFT_FLOOR_Q14 = const(164)  # 0.01: even a path of no gain may change
+_COHERENT_Q14 = const(4096)  # 0.25
 _MOST_CREDIT = const(1 << 29)
 
 
 @micropython.viper
 def _block_dc(s: ptr32, source: ptr16, start: int, to: ptr16, count: int, slot: int) -> object:
     """The window grows from one sample, so that a large offset is gone at once."""
-    pad = s[_PAD]
     window_bits = _DC_WINDOW_BITS
     if s[AGE] < _DC_WINDOW:
         window_bits = int(bit_length(s[AGE]))
-    offset = s[slot] << pad >> pad  # half an LSB high, so that its top bits are rounded
+    offset = s[slot]  # half an LSB high, so that its top bits are rounded
     for i in range(count):  # unroll 4
         sample = int(signed16(source[start + i]))
         offset += ((sample << 14) + 8192 - offset) >> window_bits
@@ -95,7 +102,6 @@ def _delay(s: ptr32, line: ptr16, length: int, samples: ptr16, count: int) -> ob
 @micropython.viper
 def _run_length(s: ptr32, x: ptr16, start: int, left: int) -> int:  # out of line
     """Samples up to the next tick, change of DC window or clipped x, which holds the filter."""
-    pad = s[_PAD]
     age = s[AGE]
     most = TICK - (age & (TICK - 1))
     if age < TICK:
@@ -106,7 +112,7 @@ def _run_length(s: ptr32, x: ptr16, start: int, left: int) -> int:  # out of lin
         if (x[start + count] + 32769) & 65534 == 0:  # 32767 or -32768
             if count and s[PACE]:
                 return count
-            s[HOLD] = int(larger(s[DELAY] << pad >> pad, 0)) + s[TAPS] + TICK
+            s[HOLD] = int(larger(s[DELAY], 0)) + s[TAPS] + TICK
             s[PACE] = 0
         count += 1
     return count
@@ -166,7 +172,6 @@ def _ratio(numerator: int, denominator: int, up: int) -> int:  # out of line
 @micropython.viper
 def _measure(s: ptr32) -> object:
     """Closes a tick's books."""
-    pad = s[_PAD]
     credit = s[CREDIT] - (s[CREDIT] >> 2)
     if credit >> 27:
         credit >>= 2
@@ -178,7 +183,7 @@ def _measure(s: ptr32) -> object:
     s[X_POWER] += (s[X_SUM] - s[X_POWER]) >> s[SMOOTHING]
     s[E_POWER] = int(larger(s[E_SUM] - 1, s[E_POWER] + ((s[E_SUM] - s[E_POWER]) >> 2)))
     for i in range(4):  # unroll 1
-        s[SLOW_X + i] += (s[X_SUM + i] - s[SLOW_X + i] + 16) << pad >> pad >> 5
+        s[SLOW_X + i] += (s[X_SUM + i] - s[SLOW_X + i] + 16) >> 5
         s[X_SUM + i] = 0
     s[HOLD] = int(larger(s[HOLD] - TICK, 0))
 
@@ -186,11 +191,10 @@ def _measure(s: ptr32) -> object:
 @micropython.viper
 def _review(s: ptr32) -> int:  # out of line
     """Notices a changed path. Returns 1 if the filter has diverged. Powers here are quartered."""
-    pad = s[_PAD]
     x = (s[SLOW_X] + _SILENCE) >> 2
     d = (s[SLOW_D] + _SILENCE) >> 2
     e = (s[SLOW_E] + _SILENCE) >> 2
-    both = ((s[SLOW_DE] << pad >> pad) + _SILENCE) >> 2
+    both = (s[SLOW_DE] + _SILENCE) >> 2
     output = int(clamp(d + e - 2 * both, 0, 1 << 29)) + (_SILENCE >> 2)
     s[PATH_POWER] = int(clamp(int(_ratio(output, x, 14)), 0, 16 << 14))
 
@@ -199,7 +203,7 @@ def _review(s: ptr32) -> int:  # out of line
     coherence = int(_product(int(_ratio(cross, e, 14)), int(_ratio(cross, output, 14)), 14))
     noise = int(_ratio(e, x, 20))
     least = int(clamp(noise, 0, UNCERTAIN >> 9))  # enough to give an output, should a path appear
-    if coherence > 4096:
+    if coherence > _COHERENT_Q14:
         least = int(clamp(int(_product(int(clamp(coherence, 0, 16384)), noise, 6)), 0, UNCERTAIN))
     s[UNCERTAINTY] = int(larger(s[UNCERTAINTY], least))
 
@@ -237,7 +241,8 @@ def _decide(s: ptr32, frozen: int) -> int:  # out of line
     else:  # how fast it learns depends on the signal, so only the error is evidence
         evident = int(_ratio(e_power, s[X_POWER] >> 1, 31))
         uncertainty = int(clamp(uncertainty + (uncertainty >> 7), 0, evident))
-    uncertainty = int(clamp(uncertainty + s[PATH_POWER] + 164, 0, UNCERTAIN))  # the path drifts
+    drift = s[PATH_POWER] + _DRIFT_FLOOR_Q14
+    uncertainty = int(clamp(uncertainty + drift, 0, UNCERTAIN))
     s[UNCERTAINTY] = uncertainty
 
     s[LIMIT] = int(clamp(int(root_bound(e_power)) << 2, 0, 32767))
@@ -251,27 +256,30 @@ def _decide(s: ptr32, frozen: int) -> int:  # out of line
 
 
 @micropython.viper
-def _cancel(owner: object, x: ptr16, d: ptr16, e: ptr16, total: int) -> object:  # out of line
-    s = ptr32(owner._state)
-    pad = s[_PAD]
-    delay = s[DELAY] << pad >> pad
-    state = owner._filter_state
-    x_buffer = owner._x
-    d_buffer = owner._d
-    xs = ptr16(owner._x)
-    ds = ptr16(owner._d)
+def _cancel(
+    s: ptr32, owner: object, x: ptr16, d: ptr16, e: ptr16, total: int
+) -> object:  # out of line
+    if s[_FAMILY] & _BUSY:
+        pass_through(d, e, total)
+        return
+    delay = s[DELAY]
+    state = owner._afir_filter_state
+    x_buffer = owner._afir_x
+    d_buffer = owner._afir_d
+    xs = ptr16(owner._afir_x)
+    ds = ptr16(owner._afir_d)
     done = 0
     while done < total:
         count = int(_run_length(s, x, done, total - done))
         _block_dc(s, x, done, xs, count, X_OFFSET)
         _block_dc(s, d, done, ds, count, D_OFFSET)
         if delay > 0:
-            _delay(s, ptr16(owner._line), delay, xs, count)
+            _delay(s, ptr16(owner._afir_line), delay, xs, count)
         elif delay:
-            _delay(s, ptr16(owner._line), 0 - delay, ds, count)
+            _delay(s, ptr16(owner._afir_line), 0 - delay, ds, count)
         _add_power(s, xs, count, X_SUM)
         _add_power(s, ds, count, D_SUM)
-        owner._run_filter(state, x_buffer, d_buffer, count, s[PACE], s[LIMIT], s[DAMPING])
+        owner._afir_run(state, x_buffer, d_buffer, count, s[PACE], s[LIMIT], s[DAMPING])
         _add_power(s, xs, count, E_SUM)
         _add_products(s, ds, xs, count, DE_SUM)
         _guard(s, xs, ds, e, done, count)
@@ -281,23 +289,26 @@ def _cancel(owner: object, x: ptr16, d: ptr16, e: ptr16, total: int) -> object: 
         if age & (TICK - 1) == 0:
             if age == _DC_WINDOW + _REVIEW:
                 s[AGE] = _DC_WINDOW
-            filter_state = ptr32(owner._filter_state)
+            filter_state = ptr32(owner._afir_filter_state)
             if int(_decide(s, filter_state[_FROZEN])):
-                owner._reset_filter()
+                owner._afir_reset()
 
 
 @micropython.viper
 def process(self: object, x: object, d: object, e: object) -> object:
-    count = int(block_length(self, x, d, e))
-    _cancel(self, ptr16(x), ptr16(d), ptr16(e), count)
+    s = ptr32(state_of(self))
+    check_family(s, CANCELLER)
+    count = int(block_length(x, d, e))
+    _cancel(s, self, ptr16(x), ptr16(d), ptr16(e), count)
 
 
 @micropython.viper
-def step(self: object, x: int, d: int) -> int:
-    check_samples(self, x, d)
-    xs = ptr16(self._x)
-    ds = ptr16(self._d)
-    xs[0] = x
-    ds[0] = d
-    _cancel(self, xs, ds, ds, 1)
+def step(self: object, x: object, d: object) -> int:
+    s = ptr32(state_of(self))
+    check_family(s, CANCELLER)
+    xs = ptr16(self._afir_x)
+    ds = ptr16(self._afir_d)
+    xs[0] = int(sample(x))
+    ds[0] = int(sample(d))
+    _cancel(s, self, xs, ds, ds, 1)
     return int(signed16(ds[0]))

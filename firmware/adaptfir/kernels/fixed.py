@@ -1,21 +1,23 @@
 """Fixed-point helpers and the state slots that all kernels share."""
 
+# kernels stay in range
+
 import micropython
 from micropython import const
 
-# Slot 0 of every state holds the machine word's bits beyond 32. Loads zero-extend on a 64-bit
-# machine, so `s[i] << pad >> pad` is how a kernel reads a slot that may be negative.
-PAD = const(0)
+# The first slots of every state
+FAMILY = const(0)  # a number that only one family's kernels accept, plus BUSY
 FROZEN = const(1)
-FIRST_SETTING = const(2)
 
-FULL_PACE = const(512)  # Canceller slows a filter by handing it a pace in Q9
+BUSY = const(1 << 16)  # the state is being rewritten
+FULL_PACE = const(512)  # Canceller slows a filter by handing it a pace, a factor on its step in Q9
 
 _SHIFTED_LIMIT = const(1 << 29)
 
 
 @micropython.viper
 def signed16(loaded: int) -> int:
+    """A ptr16 reads 0 to 65535."""
     return ((loaded + 32768) & 65535) - 32768
 
 

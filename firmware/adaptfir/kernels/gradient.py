@@ -9,10 +9,13 @@ weight, and |w| |x| < 8, which covers the sum. `_plan` measures |w| and turns th
 a budget of gain. Where there is no room, `_clamping_pass` does the same work in two words.
 """
 
+# kernels stay in range
+
 import micropython
 from micropython import const
 
-from .arguments import block_length, check_samples
+from ..shared.buffers import state_of
+from .arguments import block_length, check_family, pass_through, sample
 from .fixed import (
     bit_length,
     clamp,
@@ -30,16 +33,21 @@ if TYPE_CHECKING:
     from viper import object, ptr16, ptr32
 
 # Viper sees only its own module's constants, so these repeat fixed.py.
-_PAD = const(0)
+_FAMILY = const(0)
 _FROZEN = const(1)
+_BUSY = const(1 << 16)
 _PACE_BITS = const(9)
 _FULL_PACE = const(512)
+
+GRADIENT = const(0x100)  # the family's number, plus KIND
 
 # Bits of KIND
 SIGN_DATA = const(1)
 SIGN_ERROR = const(2)
 NORMALISED = const(4)
-_SIGN_SIGN = const(3)
+_SIGN_SIGN = const(SIGN_DATA | SIGN_ERROR)
+_EITHER_SIGN = const(SIGN_DATA | SIGN_ERROR)
+_KIND_BITS = const(7)
 
 # Settings
 KIND = const(2)
@@ -59,7 +67,7 @@ SETTINGS_END = const(14)
 # State
 STEP = const(14)  # mu, Q24
 BETA = const(15)  # Q20
-PACE = const(16)
+PACE = const(16)  # from Canceller, a factor on the step; 0 holds the filter
 SCALE = const(17)  # STEP * PACE as a 15-bit mantissa,
 SCALE_SHIFT = const(18)  # and the shift that turns f(e) * SCALE into GAIN
 HEAD = const(19)  # the delay line's oldest entry
@@ -72,7 +80,7 @@ ENERGY_LOW = const(25)
 MAGNITUDE = const(26)  # the sum of |x|, Q15
 LIMIT = const(27)  # from Canceller: the largest error to learn from,
 DAMPING = const(28)  # and what NLMS adds to BETA
-LAST_DRIVE = const(29)  # f(e) of the sample before
+LAST_DRIVE = const(29)  # the drive, f(e), of the sample before
 NORM_BITS = const(30)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
 CORRELATION = const(31)  # b in Q15 (a count for sign-sign), and its 15 lower bits
 CORRELATION_LOW = const(32)
@@ -80,6 +88,7 @@ INVERSE = const(33)
 CARRY = const(34)  # 12 bits below the adapting parameter's unit
 WEIGHTS = const(35)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
 
+_HALF_Q13 = const(32768)  # in Q29
 _FINE_BITS = const(10)
 _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
 
@@ -87,29 +96,25 @@ _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
 @micropython.viper
 def _pass(s: ptr32, oldest: int, gain: int, stride: int, fraction: int) -> int:
     """Equation 1 for the last sample, and w.x in Q27 for this one."""
-    pad = s[_PAD]
     total = 0
     half = 1 << fraction >> 1
     for i in range(s[TAPS]):  # unroll 8
-        s[WEIGHTS + i] += (
-            (s[oldest + stride * i + stride - 1] * gain + half) << pad >> pad >> fraction
-        )
-        total += (s[WEIGHTS + i] << pad >> pad >> 16) * s[oldest + stride * i + stride]
-    return total << pad >> pad >> 1
+        s[WEIGHTS + i] += (s[oldest + stride * i + stride - 1] * gain + half) >> fraction
+        total += (s[WEIGHTS + i] >> 16) * s[oldest + stride * i + stride]
+    return total >> 1
 
 
 @micropython.viper
 def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
     """As `_pass`, for any weights, gain and samples."""
-    pad = s[_PAD]
     stride = 1 + (s[KIND] & SIGN_DATA)
-    gain = s[GAIN] << pad >> pad
+    gain = s[GAIN]
     at = oldest
     high = 0
     low = 0
     for slot in range(WEIGHTS, WEIGHTS + s[TAPS]):
-        weight = s[slot] << pad >> pad
-        direction = s[at + stride - 1] << pad >> pad
+        weight = s[slot]
+        direction = s[at + stride - 1]
         change = gain * direction
         if s[FINE]:
             change = (change + (1 << _FINE_BITS >> 1)) >> _FINE_BITS
@@ -119,10 +124,10 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
         top = (top + (weight >> 15)) >> 1
         weight += change
         if top > 32766 or top < -32767:
-            weight = (int(clamp(top, -32767, 32767)) << 16) + 32768
+            weight = (int(clamp(top, -32767, 32767)) << 16) + _HALF_Q13
         s[slot] = weight
         at += stride
-        product = (weight >> 16) * (s[at] << pad >> pad)
+        product = (weight >> 16) * s[at]
         high += product >> 15
         low += product & 32767
     # Beyond twice full scale the error saturates whatever d is.
@@ -132,14 +137,13 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
 @micropython.viper
 def _plan(s: ptr32) -> int:  # out of line
     """Renews the budget, and returns it less the waiting update."""
-    pad = s[_PAD]
-    leaving = s[s[HEAD] + 1 + (s[KIND] & SIGN_DATA)] << pad >> pad  # the waiting update has it
+    leaving = s[s[HEAD] + 1 + (s[KIND] & SIGN_DATA)]  # the waiting update has it
     length = int(root_bound(((s[ENERGY] + (leaving * leaving >> 10)) >> 2) + 1)) << 1  # Q10
     length = int(larger(length + (length >> 3), int(clamp(length << 1, 0, 2048))))
     s[ENERGY_CAP] = length * length - 1
     squares = 0
     for i in range(s[TAPS]):  # unroll 1
-        weight = s[WEIGHTS + i] << pad >> pad >> 21
+        weight = s[WEIGHTS + i] >> 21
         squares += weight * weight
     root_taps = int(root_bound(s[TAPS]))
     room = 1024  # Q8
@@ -151,7 +155,7 @@ def _plan(s: ptr32) -> int:  # out of line
         length = root_taps
     budget = -1
     if room > 0:
-        waiting = int(magnitude(s[GAIN] << pad >> pad)) >> (s[FINE] * _FINE_BITS)
+        waiting = int(magnitude(s[GAIN])) >> (s[FINE] * _FINE_BITS)
         budget = ((room << 20) >> (int(bit_length(length)) - 1)) - waiting - 1
     s[BUDGET] = budget
     return budget
@@ -159,10 +163,9 @@ def _plan(s: ptr32) -> int:  # out of line
 
 @micropython.viper
 def _output(s: ptr32, oldest: int) -> int:
-    pad = s[_PAD]
-    if ((s[BUDGET] << pad >> pad) | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s)) < 0:
+    if (s[BUDGET] | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s)) < 0:
         return int(_clamping_pass(s, oldest))
-    gain = s[GAIN] << pad >> pad
+    gain = s[GAIN]
     if s[KIND] & SIGN_DATA:
         return int(_pass(s, oldest, gain, 2, 0))
     if s[FINE]:
@@ -173,7 +176,6 @@ def _output(s: ptr32, oldest: int) -> int:
 @micropython.viper
 def _take(s: ptr32, x: int) -> int:
     """Puts x in the delay line and the running sums. Returns the slot of x(k - L)."""
-    pad = s[_PAD]
     kind = s[KIND]
     stride = 1 + (kind & SIGN_DATA)
     head = s[HEAD]
@@ -185,17 +187,15 @@ def _take(s: ptr32, x: int) -> int:
         s[head + 1] = direction
         s[newest + 1] = direction
     head += stride
-    s[HEAD] = head
-    if head == s[WRAP]:
-        s[HEAD] = head - s[SPAN]
+    s[HEAD] = head - s[SPAN] if head == s[WRAP] else head
     oldest = head + stride
-    leaving = s[oldest] << pad >> pad
+    leaving = s[oldest]
 
     # Equation 12
     low = (x + leaving) * (x - leaving) + s[ENERGY_LOW]
     s[ENERGY_LOW] = low & 1023
     s[ENERGY] += low >> 10
-    if kind > NORMALISED:
+    if kind & NORMALISED and kind & _EITHER_SIGN:
         s[MAGNITUDE] += int(magnitude(x)) - int(magnitude(leaving))
 
     # Equation 10, or its form for equation 8
@@ -203,7 +203,7 @@ def _take(s: ptr32, x: int) -> int:
         if kind == _SIGN_SIGN:
             s[CORRELATION] += s[newest + 1] * s[newest - 1] - s[oldest + 1] * s[oldest - 1]
         else:
-            change = x * (s[newest - 1] << pad >> pad) - leaving * (s[oldest - 1] << pad >> pad)
+            change = x * s[newest - 1] - leaving * s[oldest - 1]
             if not kind & SIGN_DATA:
                 change += s[CORRELATION_LOW]
                 s[CORRELATION_LOW] = change & 32767
@@ -248,13 +248,12 @@ def _move(s: ptr32, change: int, down: int, slot: int) -> object:
 @micropython.viper
 def _adapt(s: ptr32, drive: int) -> object:  # out of line
     """Equation 7 for the step, or 11 for beta, in 15-bit mantissas."""
-    pad = s[_PAD]
     kind = s[KIND]
-    pair = drive * (s[LAST_DRIVE] << pad >> pad)
-    down = (s[RHO_SHIFT] << pad >> pad) + 2 * _SIGN_DRIVE_BITS
+    pair = drive * s[LAST_DRIVE]
+    down = s[RHO_SHIFT] + 2 * _SIGN_DRIVE_BITS
     if not kind & SIGN_ERROR:
         down += 2 + 2 * s[SHIFT]
-    correlation = s[CORRELATION] << pad >> pad
+    correlation = s[CORRELATION]
     if int(magnitude(correlation)) < 16384:
         correlation = (correlation << 15) + s[CORRELATION_LOW]
         down += 15
@@ -275,12 +274,11 @@ def _adapt(s: ptr32, drive: int) -> object:  # out of line
 @micropython.viper
 def _count(s: ptr32, error: int) -> object:
     """Sign-sign's gain. Equation 8 makes its step an up-down counter."""
-    pad = s[_PAD]
     drive = int(sign(error))
     pace = s[PACE]
     step = s[STEP]
     if pace:
-        step += (drive * s[LAST_DRIVE] * s[CORRELATION] * s[RHO]) << pad >> pad
+        step += drive * s[LAST_DRIVE] * s[CORRELATION] * s[RHO]
         step = int(clamp(step, s[LOW], s[HIGH]))
         s[STEP] = step
     s[LAST_DRIVE] = drive
@@ -314,7 +312,6 @@ def _invert_norm(s: ptr32) -> int:
 @micropython.viper
 def _set_gain(s: ptr32, error: int) -> object:
     """The factor of g(x) in equation 1 or 2."""
-    pad = s[_PAD]
     kind = s[KIND]
     if kind & SIGN_ERROR:
         drive = int(sign(error)) << _SIGN_DRIVE_BITS
@@ -325,7 +322,7 @@ def _set_gain(s: ptr32, error: int) -> object:
             _adapt(s, drive)
         s[LAST_DRIVE] = drive
     scale = s[SCALE]
-    down = s[SCALE_SHIFT] << pad >> pad
+    down = s[SCALE_SHIFT]
     if kind & NORMALISED:
         scale = int(_invert_norm(s)) * scale >> 15
         down += s[NORM_BITS]
@@ -346,11 +343,10 @@ def _set_gain(s: ptr32, error: int) -> object:
 
 @micropython.viper
 def _leak(s: ptr32) -> object:  # out of line
-    pad = s[_PAD]
     leak = s[LEAK] - 1
     for i in range(s[TAPS]):  # unroll 1
-        weight = s[WEIGHTS + i] << pad >> pad
-        s[WEIGHTS + i] = weight - ((((weight - 32768) >> leak) + 1) >> 1)
+        weight = s[WEIGHTS + i]
+        s[WEIGHTS + i] = weight - ((((weight - _HALF_Q13) >> leak) + 1) >> 1)
 
 
 @micropython.viper
@@ -368,7 +364,7 @@ def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int) -> object:  # ou
 
 
 @micropython.viper
-def _restrain(s: ptr32, pace: int, limit: int, damping: int) -> object:  # out of line
+def _restrain(s: ptr32, pace: int, limit: int, damping: int) -> object:
     s[LIMIT] = limit
     s[DAMPING] = damping
     if s[_FROZEN]:
@@ -380,41 +376,54 @@ def _restrain(s: ptr32, pace: int, limit: int, damping: int) -> object:  # out o
 
 
 @micropython.viper
+def _run(
+    s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int, pace: int, limit: int, damping: int
+) -> object:
+    if s[_FAMILY] & _BUSY:
+        pass_through(d, e, count)
+    else:
+        _restrain(s, pace, limit, damping)
+        _filter(s, x, d, e, count)
+
+
+@micropython.viper
+def _own_state(owner: object) -> ptr32:
+    s = ptr32(state_of(owner))
+    check_family(s, GRADIENT | s[KIND] & _KIND_BITS)
+    return s
+
+
+@micropython.viper
 def run(
     state: object, x: object, d: object, count: int, pace: int, limit: int, damping: int
 ) -> object:
     """For Canceller, which checks its own buffers. The error replaces x."""
-    s = ptr32(state)
     xs = ptr16(x)
-    _restrain(s, pace, limit, damping)
-    _filter(s, xs, ptr16(d), xs, count)
+    _run(ptr32(state), xs, ptr16(d), xs, count, pace, limit, damping)
 
 
 @micropython.viper
 def process(self: object, x: object, d: object, e: object) -> object:
-    count = int(block_length(self, x, d, e))
-    s = ptr32(self._state)
-    _restrain(s, _FULL_PACE, 32767, 0)
-    _filter(s, ptr16(x), ptr16(d), ptr16(e), count)
+    s = ptr32(_own_state(self))
+    count = int(block_length(x, d, e))
+    _run(s, ptr16(x), ptr16(d), ptr16(e), count, _FULL_PACE, 32767, 0)
 
 
 @micropython.viper
-def step(self: object, x: int, d: int) -> int:
-    check_samples(self, x, d)
-    xs = ptr16(self._x)
-    ds = ptr16(self._d)
-    xs[0] = x
-    ds[0] = d
-    s = ptr32(self._state)
-    _restrain(s, _FULL_PACE, 32767, 0)
-    _filter(s, xs, ds, ds, 1)
+def step(self: object, x: object, d: object) -> int:
+    s = ptr32(_own_state(self))
+    xs = ptr16(self._afir_x)
+    ds = ptr16(self._afir_d)
+    xs[0] = int(sample(x))
+    ds[0] = int(sample(d))
+    _run(s, xs, ds, ds, 1, _FULL_PACE, 32767, 0)
     return int(signed16(ds[0]))
 
 
 @micropython.viper
 def settle(self: object) -> object:
     """Makes the waiting update, so that the weights can be read or set."""
-    s = ptr32(self._state)
+    s = ptr32(_own_state(self))
     _clamping_pass(s, s[HEAD] + 2 + 2 * (s[KIND] & SIGN_DATA))
     s[GAIN] = 0
     s[BUDGET] = -1
@@ -423,12 +432,14 @@ def settle(self: object) -> object:
 @micropython.viper
 def reset(self: object) -> object:
     """Forgets the weights, the delay line and the adapted parameter."""
-    s = ptr32(self._state)
+    s = ptr32(_own_state(self))
+    s[_FAMILY] |= _BUSY
     line = WEIGHTS + s[TAPS]
     for slot in range(SETTINGS_END, s[WRAP] + s[SPAN]):
         s[slot] = 0
     for slot in range(WEIGHTS, line):
-        s[slot] = 32768
+        s[slot] = _HALF_Q13
     s[STEP] = s[FIRST_STEP]
     s[BETA] = s[FIRST_BETA]
     s[HEAD] = line
+    s[_FAMILY] &= _BUSY - 1

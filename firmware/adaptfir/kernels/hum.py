@@ -4,10 +4,13 @@ Phase and frequency are turns in Q30, sines Q14, and weights LSB in Q13. Each ti
 weights to 3 * 2^27, and they grow by at most 2^26 before the next, so no product overflows.
 """
 
+# kernels stay in range
+
 import micropython
 from micropython import const
 
-from .arguments import block_length, check_samples
+from ..shared.buffers import state_of
+from .arguments import block_length, check_family, sample
 from .fixed import bit_length, clamp, larger, magnitude, rounded_quotient, saturate, signed16
 
 TYPE_CHECKING = False
@@ -15,8 +18,11 @@ if TYPE_CHECKING:
     from viper import object, ptr16, ptr32
 
 # Viper sees only its own module's constants, so these repeat fixed.py.
-_PAD = const(0)
+_FAMILY = const(0)
 _FROZEN = const(1)
+_BUSY = const(1 << 16)
+
+HUM = const(0x300)  # the family's number
 
 # Settings
 COUNT = const(2)  # of harmonics
@@ -24,26 +30,25 @@ STEP_BITS = const(3)  # the step is 2^-STEP_BITS; a tick is a quarter of its inv
 BASELINE_BITS = const(4)
 LOWEST = const(5)  # frequency
 HIGHEST = const(6)
-CHOSEN = const(7)  # a bit for each harmonic, so that a saved state fits no other choice
-SETTINGS_END = const(8)
 
 # State
-PHASE = const(8)
-FREQUENCY = const(9)
-BASELINE = const(10)  # Q12
-AGE = const(11)  # samples into this tick, from 1; 0 before the first sample
+PHASE = const(7)
+FREQUENCY = const(8)
+BASELINE = const(9)  # Q12
+AGE = const(10)  # samples into this tick, from 1; 0 before the first sample
 
 # One record for each harmonic
-HARMONIC = const(12)
-COSINE_WEIGHT = const(13)
-SINE_WEIGHT = const(14)
-EARLIER_COSINE_WEIGHT = const(15)  # at the last tick
-EARLIER_SINE_WEIGHT = const(16)
-COSINE = const(17)
-SINE = const(18)
+HARMONIC = const(11)
+COSINE_WEIGHT = const(12)
+SINE_WEIGHT = const(13)
+EARLIER_COSINE_WEIGHT = const(14)  # at the last tick
+EARLIER_SINE_WEIGHT = const(15)
+COSINE = const(16)
+SINE = const(17)
 RECORD = const(7)
 
 _WEIGHT_LIMIT = const(3 << 27)
+_TURNS_Q18 = const(41722)  # in a radian
 
 
 @micropython.viper
@@ -57,11 +62,10 @@ def _cosine(angle: int) -> int:
 @micropython.viper
 def _lock(s: ptr32) -> object:  # out of line
     """Weights that turn show that the frequency is off."""
-    pad = s[_PAD]
     largest = 0
     for h in range(s[COUNT]):
         for slot in range(COSINE_WEIGHT + RECORD * h, EARLIER_SINE_WEIGHT + RECORD * h + 1):
-            weight = int(clamp(s[slot] << pad >> pad, 0 - _WEIGHT_LIMIT, _WEIGHT_LIMIT))
+            weight = int(clamp(s[slot], 0 - _WEIGHT_LIMIT, _WEIGHT_LIMIT))
             s[slot] = weight
             largest |= int(magnitude(weight))
     down = int(larger(int(bit_length(largest)) - 12, 0))
@@ -69,22 +73,23 @@ def _lock(s: ptr32) -> object:  # out of line
     power = 1
     for h in range(s[COUNT]):
         at = RECORD * h
-        cosine = s[COSINE_WEIGHT + at] << pad >> pad >> down
-        sine = s[SINE_WEIGHT + at] << pad >> pad >> down
-        cross = (s[EARLIER_SINE_WEIGHT + at] << pad >> pad >> down) * cosine
-        cross -= (s[EARLIER_COSINE_WEIGHT + at] << pad >> pad >> down) * sine
+        cosine = s[COSINE_WEIGHT + at] >> down
+        sine = s[SINE_WEIGHT + at] >> down
+        cross = (s[EARLIER_SINE_WEIGHT + at] >> down) * cosine
+        cross -= (s[EARLIER_COSINE_WEIGHT + at] >> down) * sine
         turn += int(rounded_quotient(cross >> 8, s[HARMONIC + at]))
         power += cosine * cosine + sine * sine
         s[EARLIER_COSINE_WEIGHT + at] = s[COSINE_WEIGHT + at]
         s[EARLIER_SINE_WEIGHT + at] = s[SINE_WEIGHT + at]
     turn = int(rounded_quotient(turn << 8, (power >> 12) + 1))  # radians in Q12
-    change = ((int(clamp(turn, -4096, 4096)) * 41722 >> (s[STEP_BITS] + 1)) + 1) >> 1  # 2^18 / 2 pi
+    change = ((int(clamp(turn, -4096, 4096)) * _TURNS_Q18 >> (s[STEP_BITS] + 1)) + 1) >> 1
     s[FREQUENCY] = int(clamp(s[FREQUENCY] + change, s[LOWEST], s[HIGHEST]))
 
 
 @micropython.viper
 def _advance(s: ptr32, d: int) -> int:  # out of line
-    pad = s[_PAD]
+    if s[_FAMILY] & _BUSY:
+        return d
     phase = (s[PHASE] + s[FREQUENCY]) & 0x3FFFFFFF
     s[PHASE] = phase
     phase >>= 6
@@ -93,16 +98,16 @@ def _advance(s: ptr32, d: int) -> int:  # out of line
         angle = phase * s[HARMONIC + RECORD * h] >> 8
         cosine = int(_cosine(angle))
         s[COSINE + RECORD * h] = cosine
-        hum += (s[COSINE_WEIGHT + RECORD * h] << pad >> pad >> 13) * cosine >> 6
+        hum += (s[COSINE_WEIGHT + RECORD * h] >> 13) * cosine >> 6
         sine = int(_cosine(angle - 16384))
         s[SINE + RECORD * h] = sine
-        hum += (s[SINE_WEIGHT + RECORD * h] << pad >> pad >> 13) * sine >> 6
+        hum += (s[SINE_WEIGHT + RECORD * h] >> 13) * sine >> 6
     error = int(saturate(d - (hum >> 8)))
 
     # The weights learn only from what is above the wanted signal's offset and slow waves.
     baseline = error << 12
     if s[AGE]:
-        earlier = s[BASELINE] << pad >> pad
+        earlier = s[BASELINE]
         baseline = earlier + ((baseline - earlier) >> s[BASELINE_BITS])
     s[BASELINE] = baseline
     down = s[STEP_BITS]
@@ -111,12 +116,8 @@ def _advance(s: ptr32, d: int) -> int:  # out of line
     if not s[_FROZEN]:
         drive = int(saturate(error - ((baseline + 2048) >> 12)))
         for h in range(s[COUNT]):  # unroll 1
-            s[COSINE_WEIGHT + RECORD * h] += (
-                (s[COSINE + RECORD * h] * drive << pad >> pad >> down) + 1
-            ) >> 1
-            s[SINE_WEIGHT + RECORD * h] += (
-                (s[SINE + RECORD * h] * drive << pad >> pad >> down) + 1
-            ) >> 1
+            s[COSINE_WEIGHT + RECORD * h] += ((s[COSINE + RECORD * h] * drive >> down) + 1) >> 1
+            s[SINE_WEIGHT + RECORD * h] += ((s[SINE + RECORD * h] * drive >> down) + 1) >> 1
         if age >> (down - 2):
             _lock(s)
     return error
@@ -124,8 +125,9 @@ def _advance(s: ptr32, d: int) -> int:  # out of line
 
 @micropython.viper
 def process(self: object, d: object, e: object) -> object:
-    count = int(block_length(self, d, d, e))
-    s = ptr32(self._state)
+    s = ptr32(state_of(self))
+    check_family(s, HUM)
+    count = int(block_length(d, d, e))
     ds = ptr16(d)
     es = ptr16(e)
     for i in range(count):
@@ -133,6 +135,7 @@ def process(self: object, d: object, e: object) -> object:
 
 
 @micropython.viper
-def step(self: object, d: int) -> int:
-    check_samples(self, d, d)
-    return int(_advance(ptr32(self._state), d))
+def step(self: object, d: object) -> int:
+    s = ptr32(state_of(self))
+    check_family(s, HUM)
+    return int(_advance(s, int(sample(d))))

@@ -1,1 +1,1 @@
-"""Judges a device: lock step, learning curves and same bits. docs/testing.md has the method."""
+"""Judges a device against what was asked of it. docs/testing.md has the method."""

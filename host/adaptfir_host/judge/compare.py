@@ -1,20 +1,33 @@
-"""Runs a filter on a device and judges it against its float reference."""
+"""Runs a block on a device and judges it against its float reference."""
 
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..device import Device, Progress
+from ..device.device import Block, Device, Progress, block_inputs
 from ..errors import InputError
-from ..reference.canceller import TICK
-from ..replay import first_difference
-from ..spec import FilterSpec
-from ..vectors import Floats, Samples, as_samples, cancelled_db, sha256
-from . import curves, lockstep
-from .snapshot import Snapshot, effective_step
+from ..models.floats import agree
+from ..models.model import State
+from ..models.own import OwnBlock
+from ..models.spec import FilterSpec
+from ..vectors import Floats, Samples, cancelled_db, first_difference, sha256, window_powers
+from . import curves
 
-_RECUT_SAMPLES, _RECUT_BLOCK = 100, 3
+SETTINGS, LOCK_STEP, SAMPLES, CURVE, SAME_BITS = (
+    "settings",
+    "lock step",
+    "samples",
+    "learning curve",
+    "same bits",
+)
+_EVIDENT_POWER = 100  # LSB^2
+_PROGRESS_SAMPLES = 2048
 
 
 @dataclass
@@ -24,12 +37,15 @@ class Verdict:
     device_db: float
     reference_db: float
     sha256: str
-    # What each of "lock step", "learning curve" and "same bits" found wrong
-    faults: dict[str, list[str]]
-    lock_steps: int  # samples checked in lock step
-    weights: Floats  # at the end: real numbers, or a hum canceller's amplitudes in LSB
-    reference_weights: Floats
+    faults: dict[str, list[str]]  # what each check found wrong
+    lock_steps: int = 0  # samples checked in lock step
+    # At the end: real numbers, or a hum canceller's amplitudes in LSB
+    weights: Floats = field(default_factory=lambda: np.zeros(0))
+    reference_weights: Floats = field(default_factory=lambda: np.zeros(0))
+    readings: dict[str, Any] = field(default_factory=dict)  # the filter's attributes, at the end
+    state: State = field(default_factory=dict)  # and what it has learned
     steps: dict[int, float] = field(default_factory=dict)  # the step size, by sample
+    notes: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -44,65 +60,219 @@ class Verdict:
         return "; ".join([f"{'passed' if self.passed else 'FAILED'} ({figures})", *found])
 
 
-def _lock_step_samples(count: int, places: int) -> set[int]:
-    """Pairs of samples, early and late, that end where Canceller and HumCanceller decide."""
-    early = np.geomspace(min(TICK, count), count, places // 2 + 1)[:-1]
-    ends = np.concatenate([early, np.linspace(0, count, places - len(early) + 1)[1:]]).astype(int)
-    ends = np.where(ends >= TICK, ends // TICK * TICK, ends)
-    return {int(end) - back for end in ends for back in (1, 2) if end >= back}
+def _first_active(values: Floats) -> int:
+    powers = window_powers(values, 32)
+    return (
+        32 * int(np.argmax(powers >= min(powers.max() / 100, _EVIDENT_POWER))) if len(powers) else 0
+    )
+
+
+class _Run(ABC):
+    """Takes a device through the vectors. The opening is run twice, cut in different ways.
+
+    It lasts until the reference has been at work for a while, since on silence any cut would do.
+    """
+
+    def __init__(
+        self, device: Device, inputs: tuple[Samples, ...], expected: Floats, lead: int
+    ) -> None:
+        self.device = device
+        self.inputs = inputs
+        self.count = len(expected)
+        self.e = np.empty(self.count, np.int16)
+        self.long_block = 2000 if device.is_quick else 300
+        changes = np.diff(inputs[0].astype(np.float32), prepend=inputs[0][:1])
+        active = max(_first_active(inputs[-1] - expected), _first_active(changes) + lead)
+        self.opening = min(active + self.long_block, self.count)
+        self.stepped = range(0)  # the samples that first go through `step`
+        self.stops = {*range(0, self.count, _PROGRESS_SAMPLES), self.opening, self.count}
+        self.same_bits_faults: list[str] = []
+
+    def part(self, start: int, end: int) -> tuple[Samples | None, Samples]:
+        *x, d = (vector[start:end] for vector in self.inputs)
+        return x[0] if x else None, d
+
+    def run(self, progress: Progress | None) -> None:
+        began = time.monotonic()
+        for start, end in pairwise(sorted(self.stops)):
+            self.advance(start, end)
+            if progress:
+                progress(end - start)
+            if end == self.opening:
+                self._repeat_opening(time.monotonic() - began)
+
+    def advance(self, start: int, end: int) -> None:
+        feed = self.device.step if start in self.stepped else self.device.process
+        self.e[start:end] = feed(*self.part(start, end))
+
+    @abstractmethod
+    def start_again(self) -> bool:
+        """Returns whether the block may be given one buffer for both d and e."""
+
+    def _repeat_opening(self, first_took_s: float) -> None:
+        in_place = self.start_again()
+        ends = [0, *range(self.opening, 0, -self.long_block)[::-1]]
+        again = np.concatenate(
+            [
+                self.device.process_at_once(*self.part(*span), in_place, first_took_s)
+                for span in pairwise(ends)
+            ]
+        )
+        if (differing := np.flatnonzero(again != self.e[: self.opening])).size:
+            first = "step" if differing[0] in self.stepped else "short blocks"
+            self.same_bits_faults.append(
+                f"a block of {min(self.long_block, self.opening)} gives other bits than {first}:"
+                f" {first_difference(self.e[: self.opening], again)}"
+            )
+
+    def verdict(self, expected: Floats, faults: dict[str, list[str]]) -> Verdict:
+        d, e = self.inputs[-1], self.e
+        figures = cancelled_db(d, e), cancelled_db(d, expected), sha256(e)
+        return Verdict(e, expected, *figures, faults | {SAME_BITS: self.same_bits_faults})
+
+
+class _OwnRun(_Run):
+    def __init__(self, device: Device, block: OwnBlock, inputs: tuple[Samples, ...]) -> None:
+        self._block = block
+        self._expected = block.expected(*inputs)
+        super().__init__(device, inputs, self._expected, 0)
+
+    def start_again(self) -> bool:
+        self.device.create(self._block)
+        return False
+
+    def judge(self, progress: Progress | None) -> Verdict:
+        tolerance = self._block.tolerance_lsb
+        if tolerance is None and self.count < curves.LEAST_SAMPLES:
+            raise InputError(
+                f"a learning curve needs {curves.LEAST_SAMPLES} samples, and there are"
+                f" {self.count}; give more, or a tolerance"
+            )
+        self.start_again()
+        self.run(progress)
+        if tolerance is None:
+            found = {
+                CURVE: list(curves.own_faults(self._block, self.inputs, self.e, self._expected))
+            }
+        else:
+            found = {SAMPLES: list(curves.sample_faults(self.e, self._expected, tolerance))}
+        verdict = self.verdict(self._expected, found)
+        assert self.device.own
+        verdict.notes += filter(None, [self.device.own.note])
+        return verdict
+
+
+class _FilterRun(_Run):
+    def __init__(
+        self, device: Device, spec: FilterSpec, inputs: tuple[Samples, ...], saved: bytes | None
+    ) -> None:
+        self._model = model = spec.model
+        self._saved = saved
+        device.create(spec)
+        self._setting_faults = list(model.setting_faults(device.settings()))
+        if saved:
+            device.load(saved)
+        self._state = start = device.state()
+        if not saved and not self._setting_faults:
+            self._setting_faults += model.start_faults(start)
+        self._new_reference = (lambda: model.resumed(start)) if saved else model.reference
+        self._reference = self._new_reference()
+        self._expected = curves.free_run(self._reference, inputs)
+        super().__init__(device, inputs, self._expected, model.lead)
+        first_stepped = max(self.opening - self.long_block, 0) + min(self.count // 4, 60)
+        self.stepped = range(first_stepped, min(first_stepped + 40, self.opening))
+        self.stops |= {self.stepped.start, self.stepped.stop}
+        self._probed: set[int] = set()
+        self._traced: set[int] = set()
+        self._steps: dict[int, float] = {}
+        self._lock_step_faults: list[str] = []
+
+    def start_again(self) -> bool:
+        if self._saved:
+            self.device.load(self._saved)
+        else:
+            self.device.call("method", "reset")
+        return True
+
+    def _choose_probes(self, places: int | None) -> None:
+        """Pairs of samples, early and late, that end where the filter decides."""
+        if places is None:
+            affordable = 50_000 if self.device.is_quick else 1000
+            places = min(max(affordable // (50 + sum(map(len, self._state.values()))), 1), 32)
+        count, hop = self.count, self._model.hop
+        early = np.geomspace(min(32, count), count, places // 2 + 1)[:-1]
+        ends = np.concatenate([early, np.linspace(0, count, places - len(early) + 1)[1:]]).astype(
+            int
+        )
+        ends = np.where(ends >= hop, ends // hop * hop, ends)
+        self._probed = {int(end) - back for end in ends for back in (1, 2) if end >= back}
+
+    def advance(self, start: int, end: int) -> None:
+        if start in self._probed and start % 2:
+            self.e[start:end] = self.device.step(*self.part(start, end))
+        else:
+            super().advance(start, end)
+        if start in self._probed or end in self._probed or end == self.count:
+            before, self._state = self._state, self.device.state()
+            if start in self._probed:
+                sample = tuple(int(vector[start]) for vector in self.inputs)
+                found = self._model.lock_step(before, self._state, sample, int(self.e[start]))
+                self._lock_step_faults += [f"sample {start}: {fault}" for fault in found]
+        if end in self._traced:
+            self._steps[end] = self._model.step_size(self.device.state(self._model.step_fields))
+
+    def _reading_faults(self, readings: dict[str, Any]) -> Iterator[str]:
+        for name, (value, bound) in self._model.readings(self._state).items():
+            readings[name] = self.device.get(name)
+            yield from agree(f"at the end, {name}", readings[name], value, bound)
+
+    def judge(self, places: int | None, trace_points: int, progress: Progress | None) -> Verdict:
+        model = self._model
+        sound = not self._setting_faults  # or its state may not even have the model's shape
+        if sound:
+            self._choose_probes(places)
+            self._traced = set(np.linspace(0, self.count, trace_points + 1).astype(int).tolist())
+        self.stops |= self._traced | self._probed | {probe + 1 for probe in self._probed}
+        self.run(progress)
+        readings: dict[str, Any] = {}
+        if sound:
+            self._lock_step_faults += self._reading_faults(readings)
+        found = curves.faults(
+            self._new_reference, model.format_noise, self.inputs, self.e, self._expected
+        )
+        verdict = self.verdict(
+            self._expected,
+            {SETTINGS: self._setting_faults, LOCK_STEP: self._lock_step_faults, CURVE: list(found)},
+        )
+        verdict.lock_steps, verdict.readings, verdict.steps = (
+            len(self._probed),
+            readings,
+            self._steps,
+        )
+        verdict.state = self._state
+        verdict.weights = np.array(readings.get("weights", [])) * model.weight_unit
+        verdict.reference_weights = model.weights_of(self._reference)
+        return verdict
 
 
 def compare(
     device: Device,
-    spec: FilterSpec,
+    block: Block,
     x: ArrayLike | None,
     d: ArrayLike,
     *,
     places: int | None = None,
     trace_points: int = 0,
+    saved: bytes | None = None,
     progress: Progress | None = None,
 ) -> Verdict:
-    """`places` is how many times to stop for lock step; by default, what the link can afford."""
-    ds = as_samples(d, "d")
-    xs = ds if x is None and spec.name == "hum" else as_samples([] if x is None else x, "x")
-    if len(xs) != len(ds) or not len(ds):
-        raise InputError(
-            f"x and d must be of one length, and not empty; they have {len(xs)} and {len(ds)}"
-            " samples"
-        )
-    device.create(spec)
-    recut = device.process(xs[:_RECUT_SAMPLES], ds[:_RECUT_SAMPLES], _RECUT_BLOCK)
-    device.call("method", "reset")
-    start = Snapshot.take(device, spec)
-    if places is None:
-        affordable = 600_000 if device.name == "unix" else 12_000
-        places = min(max(affordable // (12 * sum(map(len, start.arrays))), 1), 32)
-    probed = _lock_step_samples(len(ds), places)
-    traced = set(np.linspace(0, len(ds), trace_points + 1).astype(int)[1:].tolist())
+    """`places` is how many times to stop for lock step; by default, what the link can afford.
 
-    e = np.empty(len(ds), np.int16)
-    in_lock_step, steps = [], {}
-    at, snapshot = 0, start
-    for stop in sorted((probed | {p + 1 for p in probed} | traced | {len(ds)}) - {0}):
-        e[at:stop] = device.process(xs[at:stop], ds[at:stop], progress=progress)
-        if at in probed or stop in probed:
-            before, snapshot = snapshot, Snapshot.take(device, spec)
-            if at in probed:
-                found = lockstep.faults(before, snapshot, int(xs[at]), int(ds[at]), int(e[at]))
-                in_lock_step += [f"sample {at}: {fault}" for fault in found]
-        if stop in traced:
-            steps[stop] = effective_step(device, spec)
-        at = stop
-
-    reference = start.reference()
-    reference_e = curves.free_run(reference, xs, ds)
-    difference = first_difference(recut, e[: len(recut)])
-    faults = {
-        "lock step": in_lock_step,
-        "learning curve": list(curves.faults(start, xs, ds, e, reference_e)),
-        "same bits": [f"in other blocks, {difference}"] if difference else [],
-    }
-    weights = device.weights * (8192 if spec.name == "hum" else 1)
-    reference_weights = getattr(reference, "filter", reference).weights.ravel()
-    figures = cancelled_db(ds, e), cancelled_db(ds, reference_e), sha256(e)
-    return Verdict(e, reference_e, *figures, faults, len(probed), weights, reference_weights, steps)
+    With `saved`, a filter starts from that file's state.
+    """
+    inputs = block_inputs(block, x, d)
+    if not len(inputs[0]):
+        raise InputError("x and d must be of one length, and not empty")
+    if isinstance(block, OwnBlock):
+        return _OwnRun(device, block, inputs).judge(progress)
+    return _FilterRun(device, block, inputs, saved).judge(places, trace_points, progress)

@@ -1,85 +1,137 @@
-"""Learning curves: a free-running device and reference agree in dB."""
+"""Holds a free run to its reference: in decibels, or for a block that is not chaotic, in LSB."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from ..reference import GradientReference, Reference
-from ..vectors import FULL_SCALE, Floats, Samples, decibels, variance
-from .snapshot import Snapshot
+from ..models.floats import Reference
+from ..models.own import OwnBlock
+from ..vectors import Floats, Samples, decibels, mean_square
 
 WINDOW_DB = 3.0
 SECOND_HALF_DB = 1.0
-_LEAST_WINDOW = 256
+LEAST_SAMPLES = 256  # in a window
 _PIECE = 2**16
 _NEIGHBOURS = 16
+_NOISE_MARGIN = 4  # on the power that the number formats add
+_ROUNDING_POWER = 1 / 4  # LSB^2: what any block of 16-bit samples is allowed
+
+Neighbour = Callable[[float, int], Floats]  # a float run, given the noise to add to d and a seed
+
+
+def _noise(rng: np.random.Generator, size: float, count: int) -> Floats:
+    return rng.uniform(-size, size, count)
 
 
 def free_run(
-    reference: Reference, x: Samples, d: Samples, nudge: float = 0, seed: int = 0
+    reference: Reference, inputs: Sequence[Samples], nudge: float = 0, seed: int = 0
 ) -> Floats:
     """`nudge` adds that much noise to d, in LSB either way."""
     rng = np.random.default_rng(seed)
-    errors = np.empty(len(d), np.float32)
-    for at in range(0, len(d), _PIECE):
-        piece = d[at : at + _PIECE].astype(np.float64)
+    errors = np.empty(len(inputs[0]), np.float32)
+    for at in range(0, len(errors), _PIECE):
+        pieces = [vector[at : at + _PIECE].astype(np.float64) for vector in inputs]
         if nudge:
-            piece += rng.uniform(-nudge, nudge, len(piece))
-        errors[at : at + _PIECE] = reference.process(x[at : at + _PIECE].astype(np.float64), piece)
+            pieces[-1] += _noise(rng, nudge, len(pieces[-1]))
+        errors[at : at + _PIECE] = reference.process(*pieces)
     return errors
 
 
-def _format_noise(start: Snapshot, x: Floats, d: Floats) -> float:
-    """Four times the power that the device's number formats add to an error."""
-    if start.spec.name == "hum":
-        return 4 * (len(start.reference().harmonics) / 4 + 1e-7 * variance(d))
-    power = variance(x) + x.mean() ** 2
-    rounded_weights = start.spec.taps * power * 2**-26 / 12  # to Q13
-    return float(4 * (1 / 4 + rounded_weights) * 4.0 ** start.filter["SHIFT"])
-
-
-def _neighbour(start: Snapshot, seed: int) -> Reference:
-    """Every other one learns from whole LSB, and has a reciprocal as low as the device's."""
-    reference: Reference = start.reference()
-    inner = getattr(reference, "filter", reference)
-    if seed % 2 and isinstance(inner, GradientReference):
-        inner.error_unit = 1 / FULL_SCALE
-        inner.step *= 0.994 if inner.normalised else 1
-    return reference
-
-
-def faults(
-    start: Snapshot, x: Samples, d: Samples, device: Samples, reference: Floats
-) -> Iterator[str]:
-    count = len(d)
-    edges = np.linspace(0, count, min(count // _LEAST_WINDOW, 8) + 1).astype(int)
+def _spans(count: int) -> list[tuple[slice, float]]:
+    """Each with the decibels that it allows."""
+    edges = np.linspace(0, count, min(count // LEAST_SAMPLES, 8) + 1).astype(int)
     spans = [(slice(a, b), WINDOW_DB) for a, b in pairwise(edges)]
-    if start.spec.settings.get("auto_reset"):  # a near-tie moves a reset from one window to another
-        spans = []
-    if count >= _LEAST_WINDOW:
-        spans.append((slice(count // 2, count), SECOND_HALF_DB))
-    noise = np.array([_format_noise(start, x[span], d[span]) for span, _ in spans])
+    return [*spans, (slice(count // 2, count), SECOND_HALF_DB)] if spans else []
+
+
+def _nudge(powers: Floats) -> float:
+    """Rounding, and a trace that is 31 dB under the error."""
+    return float(0.5 + 0.05 * np.sqrt(powers.min()))
+
+
+def _power_faults(
+    device: Samples, reference: Floats, noise: Floats, neighbour: Neighbour
+) -> Iterator[str]:
+    spans = _spans(len(device))
     factors = np.array([10 ** (limit / 10) for _, limit in spans])
 
     def powers(e: Floats) -> Floats:
-        return np.array([variance(e[s]) + e[s].mean(dtype=np.float64) ** 2 for s, _ in spans])
+        return np.array([mean_square(e[span]) for span, _ in spans])
 
     found = powers(device)
     low = high = expected = powers(reference)
-    nudge = 0.5 + 0.05 * np.sqrt(expected.min(initial=1e10))  # 31 dB under the error
     for seed in range(_NEIGHBOURS + 1):
         outside = (found > (high + noise) * factors) | ((found + noise) * factors < low)
         if not outside.any():
             return
         if seed < _NEIGHBOURS:  # signs and levels are chaotic: correct runs spread, so see how far
-            neighbour = powers(free_run(_neighbour(start, seed), x, d, nudge * (seed != 1), seed))
-            low, high = np.minimum(low, neighbour), np.maximum(high, neighbour)
-    for (span, limit), apart, bad in zip(
-        spans, decibels(found) - decibels(expected), outside, strict=True
-    ):
-        if bad:
-            yield (
-                f"samples {span.start} to {span.stop}: the error is {apart:+.1f} dB from the"
-                f" reference's, where {limit:g} dB is allowed"
-            )
+            nearby = powers(neighbour(_nudge(expected), seed))
+            low, high = np.minimum(low, nearby), np.maximum(high, nearby)
+    apart = decibels(found) - decibels(expected)
+    for at in np.flatnonzero(outside):
+        span, limit = spans[at]
+        yield (
+            f"samples {span.start} to {span.stop}: the output is {apart[at]:+.1f} dB from the"
+            f" reference's, where {limit:g} dB is allowed"
+        )
+
+
+def faults(
+    new_reference: Callable[[], Reference],
+    format_noise: Callable[..., float],
+    inputs: Sequence[Samples],
+    device: Samples,
+    reference: Floats,
+) -> Iterator[str]:
+    noise = [format_noise(*(v[span] for v in inputs)) for span, _ in _spans(len(device))]
+    yield from _power_faults(
+        device,
+        reference,
+        _NOISE_MARGIN * np.array(noise),
+        lambda nudge, seed: free_run(new_reference(), inputs, nudge, seed),
+    )
+
+
+def own_faults(
+    block: OwnBlock, inputs: Sequence[Samples], device: Samples, reference: Floats
+) -> Iterator[str]:
+    """With no lock step to back it, equal power is not enough: the output must also follow the
+    reference's about as closely as other correct runs do."""
+
+    def neighbour(nudge: float, seed: int) -> Floats:
+        noise = _noise(np.random.default_rng(seed), nudge, len(device))
+        return block.expected(*inputs[:-1], inputs[-1] + noise)
+
+    rounding = _NOISE_MARGIN * _ROUNDING_POWER
+    spans = [span for span, _ in _spans(len(device))]
+    found = list(_power_faults(device, reference, np.full(len(spans), rounding), neighbour))
+    if not found:
+        powers = np.array([mean_square(reference[span]) for span in spans])
+        apart = np.array([mean_square((device - reference)[span]) for span in spans])
+        allowed = powers / 4 + rounding
+        for seed in range(_NEIGHBOURS):
+            if (apart > allowed).any():
+                nearby = neighbour(_nudge(powers), seed) - reference
+                allowed = np.maximum(
+                    allowed, [2 * mean_square(nearby[s]) + rounding for s in spans]
+                )
+        found = [
+            f"samples {spans[at].start} to {spans[at].stop}: the output has the reference's power,"
+            " but not its shape"
+            for at in np.flatnonzero(apart > allowed)
+        ]
+    first_bad = next(sample_faults(device, reference, 2), "")
+    yield from (f"{fault}; {first_bad}" if first_bad else fault for fault in found[:1])
+    yield from found[1:]
+
+
+def sample_faults(device: Samples, reference: Floats, tolerance_lsb: float) -> Iterator[str]:
+    apart = np.abs(device - reference)
+    if (bad := np.flatnonzero(apart > tolerance_lsb + 1e-6)).size:
+        at = bad[0]
+        yield (
+            f"sample {at} (from 0) is the first to be more than {tolerance_lsb:g} LSB off: the"
+            f" device gave {device[at]}, and the reference {reference[at]:.2f}; {len(bad):,} of"
+            f" {len(device):,} are, by up to {apart.max():.1f}"
+        )

@@ -1,77 +1,129 @@
-"""`adaptfir check`: every filter under all three checks, and the papers' scenarios in short."""
+"""`adaptfir check`, and the self-test of `flash`. The models say what to run."""
 
+import functools
+import hashlib
+import json
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from .. import papers
-from ..device import Device
-from ..hosted import run_hosted
-from ..replay import first_difference
-from ..signals import heartbeat, identification
-from ..spec import FILTERS, GRADIENT_FILTERS, FilterSpec
-from ..vectors import Samples, decibels, quantise, sha256
+from .. import models
+from ..device.agent import Raised
+from ..device.device import Device
+from ..errors import InputError
+from ..models import converters
+from ..models.floats import agree
+from ..models.model import Case, Model, all_models
+from ..models.papers import Scenario
+from ..models.settings import Keywords
+from ..models.signals import tour
+from ..models.spec import FilterSpec, expression
+from ..vectors import Samples, decibels, first_difference, sha256
 from .compare import compare
+from .ensemble import run_ensemble
 
+KNOWN_BITS_FILE = Path(models.__file__).with_name("known_bits.json")
+_STORED = Path(models.__file__).with_name("stored")
 _ENSEMBLE_DB = 2.0
+_SLOW_LINK_SHARE = 12  # of the settings at their limits, one in this many is tried
 
 
 @dataclass
 class Result:
     name: str
     faults: list[str]
-    sha256: str
+    sha256: str = ""
     seconds: float = 0.0
 
 
-def vectors(spec: FilterSpec, count: int) -> tuple[Samples, Samples]:
-    """Quiet, then loud, then at full scale: each takes another way through a kernel."""
-    x, d = identification(1, count, spec.taps, dbfs=-14, pole=0.5)
-    if spec.name == "hum":
-        d = quantise(
-            6000 * heartbeat(count, 250)
-            + 2000 * np.sin(2 * np.pi * 50.4 / 250 * np.arange(count))
-            + 900
-        )
-    x[: count // 4] //= 50
-    d[: count // 4] //= 50
-    x[-8:], d[-8:] = [32767, -32768] * 4, [-32768, -32768, 32767, 32767] * 2
-    return x, d
+@functools.cache
+def _known_bits() -> dict[str, str]:
+    known: dict[str, str] = json.loads(KNOWN_BITS_FILE.read_text())
+    return known
 
 
-def same_bits(device: Device, spec: FilterSpec, count: int) -> list[str]:
-    """Against the plain build on this computer."""
-    x, d = vectors(spec, count)
-    difference = first_difference(run_hosted(spec, x, d), device.run(spec, x, d))
-    return [f"{spec.code()}: {difference}"] if difference else []
+def _known_bits_faults(name: str, digest: str) -> list[str]:
+    """They are on record, since a build of faulty source would agree with itself."""
+    if name not in _known_bits():
+        return ["known bits: there are none for this case; run tools/record_bits.py"]
+    return [] if _known_bits()[name] == digest[:16] else ["known bits: it gives others"]
+
+
+def self_test_bits(device: Device) -> Iterator[tuple[str, str]]:
+    """Each family's example, through `step`, short blocks and a long one."""
+    x, d = tour(9)()
+    for model in all_models():
+        spec = model.example()
+        device.create(spec)
+        feeds = {device.process: slice(70, 110), device.step: slice(110, 130)}
+        outputs = [feed(x[part], d[part]) for feed, part in feeds.items()]
+        outputs.append(device.process_at_once(x[-150:], d[-150:], in_place=True))
+        yield f"self-test of {spec.code()}", sha256(np.concatenate(outputs))
 
 
 def self_test(device: Device) -> list[str]:
     """A few seconds' proof that each installed kernel gives the known bits."""
-    specs = [
-        *(FilterSpec(name, 9) for name in FILTERS),
-        FilterSpec("nlms", 9, canceller=True),
-        FilterSpec.hum(50, 250),
+    results = self_test_bits(device)
+    return [
+        f"{name}: {fault}" for name, digest in results for fault in _known_bits_faults(name, digest)
     ]
-    return [fault for spec in specs for fault in same_bits(device, spec, 80)]
 
 
-def _filter(spec: FilterSpec, count: int, device: Device) -> Result:
-    x, d = vectors(spec, count)
-    verdict = compare(device, spec, x, d, places=None if device.name == "unix" else 2)
-    if difference := first_difference(run_hosted(spec, x, d), verdict.e):
-        verdict.faults["same bits"].append(difference)
+def _method_faults(
+    device: Device, spec: FilterSpec, x: Samples, d: Samples, outputs: list[Samples]
+) -> Iterator[str]:
+    """Saving, loading, freezing and setting weights, from the state that the device is in."""
+    saved = device.saved()
+    outputs.append(device.process(x, d))
+    device.create(spec)
+    device.load(saved)
+    if difference := first_difference(outputs[-1], device.process(x, d)):
+        yield f"after saving and loading, {difference}"
+    yield from agree("frozen", device.get("frozen"), False)
+    device.set("frozen", True)
+    learned = device.get("weights")
+    outputs += [device.step(x[:3], d[:3]), device.process(x, d)]
+    yield from agree("frozen", device.get("frozen"), True)
+    yield from agree("while frozen, weight", device.get("weights"), learned)
+    device.set("frozen", False)
+    if weights := spec.model.weights_to_set():
+        device.set("weights", weights[0])
+        yield from agree("after it was set, weight", device.get("weights"), weights[1])
+    outputs += [device.process_at_once(x[:0], d[:0]), device.process(x, d)]
+    outputs.append(device.step([32767, -32768], [-32768, 32767]))
+
+
+def run_case(case: Case, device: Device) -> Result:
+    """Judged by the float reference alone."""
+    x, d = case.vectors()
+    saved = (_STORED / case.stored).read_bytes() if case.stored else None
+    verdict = compare(device, case.spec, x, d, places=None if device.is_quick else 1, saved=saved)
     faults = [f"{check}: {fault}" for check, found in verdict.faults.items() for fault in found[:3]]
-    return Result(spec.code(), faults, verdict.sha256)
+    digest = hashlib.sha256(verdict.e.astype("<i2").tobytes())
+    for name, values in sorted(verdict.state.items()):
+        digest.update(name.encode() + values.astype("<i4").tobytes())
+    if case.methods:
+        outputs: list[Samples] = []
+        middle = slice(len(d) // 2, len(d) // 2 + 70)
+        found = _method_faults(device, case.spec, x[middle], d[middle], outputs)
+        faults += [f"methods: {fault}" for fault in found]
+        digest.update(np.concatenate(outputs).astype("<i2").tobytes())
+    return Result(case.name, faults, digest.hexdigest())
 
 
-def _scenario(
-    name: str, spec: FilterSpec, source: papers.Source, count: int, device: Device
-) -> Result:
-    ensemble = papers.run_ensemble(device, spec, source, 3, count, count // 4)
+def _case(case: Case, device: Device) -> Result:
+    result = run_case(case, device)
+    result.faults += _known_bits_faults(result.name, result.sha256)
+    return result
+
+
+def _scenario(scenario: Scenario, device: Device) -> Result:
+    _, spec, source, unit, count = scenario
+    ensemble = run_ensemble(device, spec, source, unit, 3, count, count)
     device_db, reference_db = (
         decibels(curves.error.reshape(2, -1).mean(axis=1))
         for curves in (ensemble.device, ensemble.reference)
@@ -81,56 +133,68 @@ def _scenario(
         for half, apart in zip(("first", "second"), device_db - reference_db, strict=True)
         if abs(apart) > _ENSEMBLE_DB
     ]
-    return Result(f"{name}, {spec.name}", faults, sha256(ensemble.errors.astype(np.int16).ravel()))
+    return Result("", faults, sha256(ensemble.errors.astype(np.int16).ravel()))
 
 
-def _filter_cases() -> list[tuple[FilterSpec, int]]:
-    specs = [FilterSpec(name, 9) for name in GRADIENT_FILTERS]
-    specs += [
-        FilterSpec(name, 3, {"adaptive": True, "leak": 12, "shift": 1}) for name in GRADIENT_FILTERS
-    ]
-    specs += [
-        FilterSpec("amfa", 5, settings)
-        for settings in ({}, {"levels": "powers-of-two", "auto_reset": True})
-    ]
-    specs += [
-        FilterSpec("amfa", 3, {"levels": "ternary"}),
-        FilterSpec("amfa", 3, {"levels": [-0.5, -0.1, 0, 0.2, 0.6]}),
-    ]
-    specs += [
-        FilterSpec("nlms", 9, {}, True, 2),
-        FilterSpec("amfa", 4, {}, True, -1),
-        FilterSpec.hum(50, 250),
-    ]
-    full = FilterSpec("amfa", 3, {"schedule": "full", "bits": 3})
-    return [*((spec, 320) for spec in specs), (full, 64)]
+def _edge_faults(family: type[Model], keywords: Keywords, device: Device) -> Iterator[str]:
+    try:
+        model = family.from_keywords(keywords)
+    except InputError:
+        model = None
+    try:
+        device.call("create", family.recipe_for(keywords))
+    except Raised as error:
+        if error.kind != "MemoryError" and (model or error.kind != "ValueError"):
+            yield f"it raised {error.kind}: {error.message}"
+        return
+    yield from model.setting_faults(device.settings()) if model else ["it was not refused"]
 
 
-def _cases() -> list[Callable[[Device], Result]]:
-    flip, dropouts = papers.douglas(0.95, flip_at=120), papers.douglas(0.9, dropouts=0.01)
-    scenarios = [
-        ("Douglas figure 1", papers.SIGN_ERROR_TRACKING, papers.douglas(drift=0.01), 240),
-        ("Douglas figure 2", papers.LMS_FLIP, flip, 200),
-        ("Douglas figure 2", papers.NLMS_FLIP, flip, 200),
-        ("Douglas figure 3", papers.LMS_DROPOUTS, dropouts, 200),
-        ("Douglas figure 3", papers.SIGN_ERROR_DROPOUTS, dropouts, 200),
-        ("AMFA figure 3", FilterSpec("amfa", 8), papers.persson(8), 100),
-        ("AMFA figure 4", FilterSpec("amfa", 8), papers.persson(8, 100), 160),
-        ("AMFA figure 5", FilterSpec("amfa", 8, {"auto_reset": True}), papers.persson(8, 100), 160),
+def _edges(family: type[Model], device: Device) -> Result:
+    device.create(family.example())
+    faults = [
+        f"settings: {expression(family.recipe_for(keywords))[:80]}: {fault}"
+        for keywords in family.edges()[:: 1 if device.is_quick else _SLOW_LINK_SHARE]
+        for fault in _edge_faults(family, keywords, device)
     ]
-    return [
-        *(partial(_filter, *case) for case in FILTER_CASES),
-        *(partial(_scenario, *scenario) for scenario in scenarios),
-    ]
+    return Result("", faults[:5])
 
 
-FILTER_CASES = _filter_cases()
-CASES = _cases()
+def _converters(device: Device) -> Result:
+    device.need_firmware()
+    faults = []
+    for recipe, expected in converters.calls():
+        try:
+            found = device.call("apply", recipe)
+        except Raised as error:
+            found = None if error.kind == "ValueError" else error.kind
+        if found != expected:
+            call = f"{recipe['call']} with {recipe['settings']}"
+            faults.append(f"{call} gave {found or 'ValueError'}, not {expected or 'ValueError'}")
+    return Result("", faults)
+
+
+def all_checks() -> dict[str, Callable[[Device], Result]]:
+    checks: dict[str, Callable[[Device], Result]] = {}
+    for model in all_models():
+        checks |= {case.name: partial(_case, case) for case in model.cases()}
+        checks[f"{model.class_name} at the limits of its settings"] = partial(_edges, model)
+        checks |= {f"{s.name}, {s.spec.name}": partial(_scenario, s) for s in model.scenarios()}
+    return checks | {"the converters": _converters}
+
+
+def run_check(name: str, run: Callable[[Device], Result], device: Device) -> Result:
+    """These requests are all sound, so a device that objects to one is wrong."""
+    began = time.monotonic()
+    try:
+        result = run(device)
+    except (Raised, InputError) as error:
+        result = Result(name, [" ".join(str(error).split())])
+    result.name, result.seconds = name, time.monotonic() - began
+    return result
 
 
 def check(device: Device) -> Iterator[Result]:
-    for case in CASES:
-        began = time.monotonic()
-        result = case(device)
-        result.seconds = time.monotonic() - began
-        yield result
+    device.need_firmware()
+    for name, run in all_checks().items():
+        yield run_check(name, run, device)

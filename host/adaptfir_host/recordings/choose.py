@@ -96,7 +96,7 @@ def _columns(file: _File, wanted: dict[str, str | None]) -> list[int]:
 
 
 def _channels(
-    path: Path, wanted: dict[str, str | None], notes: list[str]
+    path: Path, wanted: dict[str, str | None], notes: list[str], as_given: bool
 ) -> tuple[list[Channel], float | None]:
     file = _open(path, one_signal=len(wanted) == 1)
     columns: list[Floats] = file.read(_columns(file, wanted))
@@ -105,7 +105,15 @@ def _channels(
         raise InputError(f"{path} has fewer than two samples")
     if any(max(-float(column.min()), float(column.max())) > 1e290 for column in columns):
         raise InputError(f"{path} has values beyond 1e290")
-    return [Channel.fit(column, file.bits) for column in columns], file.rate
+    if not as_given:
+        return [Channel.fit(column, file.bits) for column in columns], file.rate
+    channels = [Channel.as_given(column, file.bits) for column in columns]
+    notes += [
+        f"{role} was multiplied by {channel.gain:.6g}, to make 16-bit samples of it."
+        for role, channel in zip(wanted, channels, strict=True)
+        if channel.gain != 1
+    ]
+    return channels, file.rate
 
 
 def _rate(given: float | None, stated: float | None, notes: list[str]) -> float | None:
@@ -122,26 +130,30 @@ def read_recording(
     d: str | None = None,
     rate: float | None = None,
     needs_x: bool = True,
+    as_given: bool = False,
 ) -> Recording:
-    """With `d_path`, `path` holds x alone. `x` and `d` are column names, or numbers from 1."""
+    """With `d_path`, `path` holds x alone. `x` and `d` are column names, or numbers from 1.
+
+    With `as_given`, samples that are already 16-bit are neither centred nor scaled.
+    """
     if rate is not None and not 0 < rate < 1e9:
         raise InputError(f"--rate must be a positive number of samples a second, not {rate:g}")
     notes: list[str] = []
     if not needs_x:
         if d_path or x:
-            raise InputError("--hum makes its own reference, so it takes one file and no --x")
-        channels, found_rate = _channels(path, {"d": d}, notes)
+            raise InputError("this filter has one input, so it takes one file and no --x")
+        channels, found_rate = _channels(path, {"d": d}, notes, as_given)
         return Recording(path.name, None, channels[0], _rate(rate, found_rate, notes), notes)
     if d_path is None:
-        channels, found_rate = _channels(path, {"x": x, "d": d}, notes)
+        channels, found_rate = _channels(path, {"x": x, "d": d}, notes, as_given)
         return Recording(path.name, channels[0], channels[1], _rate(rate, found_rate, notes), notes)
 
     if not d_path.exists():
         raise InputError(
             f"cannot read {d_path}: no such file. A second file is d; --out names an output"
         )
-    (xs,), x_rate = _channels(path, {"x": x}, notes)
-    (ds,), d_rate = _channels(d_path, {"d": d}, notes)
+    (xs,), x_rate = _channels(path, {"x": x}, notes, as_given)
+    (ds,), d_rate = _channels(d_path, {"d": d}, notes, as_given)
     if x_rate and d_rate and x_rate != d_rate:
         raise InputError(
             f"{path} is at {x_rate} Hz and {d_path} at {d_rate} Hz; resample one of them"

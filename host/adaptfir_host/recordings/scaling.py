@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..vectors import Floats, Samples
+from ..vectors import Floats, Samples, quantise
 
 _PEAK = 29000  # of 32767: the error needs some room, and x at the rail would count as clipped
 _PIECE = 2**18
@@ -46,6 +46,20 @@ class Channel:
             counts,
             whole,
         )
+
+    @classmethod
+    def as_given(cls, values: Floats, bits: int = 0) -> "Channel":
+        """For a user's own block, which may depend on the level and the offset."""
+        counts = 2.0 ** (bits - 1) if bits else 1.0
+        low, high = float(values.min()), float(values.max())
+        whole = bool(bits) or np.array_equal(values, np.rint(values))
+        if bits:
+            gain = 2.0 ** (16 - bits)
+        elif whole and low >= -32768 and high <= 32767:
+            gain = 1.0
+        else:
+            gain = _PEAK / max(-low, high, 1e-290)
+        return cls(quantise(values * (counts * gain)), 0.0, gain, counts, whole)
 
     def restore(self, samples: Floats, keep_offset: bool) -> Floats:
         """In the file's own units."""

@@ -1,0 +1,1 @@
+"""What the families have in common. Nothing here is public."""

@@ -1,0 +1,1 @@
+"""Finds what a recording holds, and which filter suits it."""

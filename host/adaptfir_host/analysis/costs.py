@@ -1,0 +1,47 @@
+"""What a filter costs on a Pico, from the table that `adaptfir bench` measured on the emulator."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..models.spec import FilterSpec
+
+COSTS_FILE = Path(__file__).with_name("costs.json")
+
+
+class Cost(NamedTuple):
+    cycles: int  # for each sample
+    ram_bytes: int
+
+    def load(self, rate_hz: float) -> float:
+        """The share of the processor that it takes."""
+        return float(self.cycles * rate_hz / _table()["clock_hz"])
+
+
+@functools.cache
+def _table() -> Any:
+    return json.loads(COSTS_FILE.read_text())
+
+
+def _bare(name: str, taps: int) -> Cost:
+    rows = [
+        r for r in _table()["results"] if r["filter"] == name and r["block"] and not r["canceller"]
+    ]
+    above = next((i for i, row in enumerate(rows) if i and row["taps"] >= taps), len(rows) - 1)
+    low, high = rows[above - 1], rows[above]
+    share = (taps - low["taps"]) / (high["taps"] - low["taps"])
+    cycles, ram = (
+        round(low[key] + share * (high[key] - low[key])) for key in ("cycles", "heap_bytes")
+    )
+    return Cost(cycles, ram)
+
+
+def pico_cost(spec: FilterSpec) -> Cost:
+    """For a filter inside Canceller, in blocks of 64, on the native build."""
+    wrapped = next(row for row in _table()["results"] if row["canceller"])
+    alone, own = _bare(wrapped["filter"], wrapped["taps"]), _bare(spec.name, spec.taps)
+    return Cost(
+        own.cycles + wrapped["cycles"] - alone.cycles,
+        own.ram_bytes + wrapped["heap_bytes"] - alone.ram_bytes + 2 * abs(spec.delay),
+    )

@@ -1,0 +1,80 @@
+"""Estimates where in time the path from x to d lies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..models.spec import FilterSpec
+from ..recordings import Recording
+from ..vectors import Floats, Samples, window_powers
+
+MOST_DELAY = 32768
+_MOST_SAMPLES = 2**19
+_SIGNIFICANT = 6  # standard deviations above the correlation's own noise
+
+
+def device_vectors(recording: Recording, spec: FilterSpec, delay: int) -> tuple[Samples, Samples]:
+    """x and d as the device gets them. Canceller's negative delay makes its output late, so
+    zeros follow to flush it. A bare filter has no delay, so x is moved for it."""
+    d = recording.d.samples
+    x = recording.x.samples if recording.x else np.zeros_like(d)
+    if spec.canceller:
+        return (np.pad(x, (0, -delay)), np.pad(d, (0, -delay))) if delay < 0 else (x, d)
+    return np.pad(x, (max(delay, 0), max(-delay, 0)))[max(-delay, 0) :][: len(d)], d
+
+
+@dataclass(frozen=True)
+class PathEstimate:
+    lags: Floats  # those at which d follows x; negative where it leads
+    energies: Floats
+
+    @classmethod
+    def of(cls, x: Samples, d: Samples) -> "PathEstimate":
+        if len(x) > _MOST_SAMPLES:  # the stretch where x is loudest
+            start = int(np.argmax(window_powers(x, _MOST_SAMPLES))) * _MOST_SAMPLES
+            x, d = x[start : start + _MOST_SAMPLES], d[start : start + _MOST_SAMPLES]
+        size = 2 << (len(x) - 1).bit_length()
+        cross = np.fft.rfft(d - d.mean(), size) * np.fft.rfft(x - x.mean(), size).conj()
+        # Whitening sharpens the peak; the floor keeps empty bands from adding noise.
+        correlation = np.fft.irfft(cross / (np.abs(cross) + 1e-3 * np.abs(cross).mean() + 1e-9))
+        reach = min(len(x) // 3, MOST_DELAY)
+        lags = np.arange(-reach, reach + 1)
+        values = correlation[lags]
+        noise = max(np.median(np.abs(values)) / 0.6745, np.abs(values).max() / 100)
+        clear = np.abs(values) > _SIGNIFICANT * noise
+        return cls(lags[clear], values[clear] ** 2)
+
+    @property
+    def found(self) -> bool:
+        return len(self.lags) > 0
+
+    @property
+    def peak(self) -> int:
+        return int(self.lags[np.argmax(self.energies)])
+
+    def share(self, delay: int, taps: int) -> float:
+        """Of the path's energy, how much a filter would cover."""
+        return float(
+            self.energies[(self.lags >= delay) & (self.lags < delay + taps)].sum()
+            / self.energies.sum()
+        )
+
+    def best_delay(self, taps: int) -> int:
+        """Covers most of the path, with a few taps before its peak; 0 if that does as well."""
+        if not self.found:
+            return 0
+        latest = self.peak - taps // 8
+        best = max(
+            range(latest, self.peak - taps * 3 // 4 - 1, -1),
+            key=lambda delay: round(self.share(delay, taps), 2),
+        )
+        if 0 <= self.peak <= taps // 4 and self.share(0, taps) >= self.share(best, taps) - 0.05:
+            return 0
+        return max(best, -MOST_DELAY)
+
+    def taps_needed(self) -> int:
+        """A power of two that covers nine tenths of the path."""
+        lengths = (2**power for power in range(3, 11))
+        return next(
+            (taps for taps in lengths if self.share(self.best_delay(taps), taps) >= 0.9), 1024
+        )

@@ -1,0 +1,1 @@
+"""The command line, and what it writes: reports, plots and code for a board."""

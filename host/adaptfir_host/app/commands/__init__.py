@@ -1,0 +1,1 @@
+"""One command to a file. Each imports what it needs when it runs, so that --help is quick."""

@@ -1,0 +1,70 @@
+"""The options that several commands share, and how a command ends."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..models.own import OwnBlock
+
+
+def option(text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar)
+
+
+Target = Annotated[
+    str | None,
+    option(
+        "unix (the default; pico-sim on Windows), pico-sim, qemu, auto, a serial port or a"
+        " pyserial URL.",
+        "T",
+    ),
+]
+Build = Annotated[
+    str | None,
+    option("native, viper, source or plain; by default the fastest that loads.", "NAME"),
+]
+AsJson = Annotated[bool, option("Print one JSON object.", None, "--json")]
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A WAV, FLAC or table; or, with D_FILE, x alone.")
+]
+SecondFile = Annotated[
+    Path | None, typer.Argument(metavar="[D_FILE]", help="d, if it is in a file of its own.")
+]
+XColumn = Annotated[
+    str | None, option("The reference: a column's name, or its number from 1.", "COL", "--x")
+]
+DColumn = Annotated[str | None, option("The signal to clean.", "COL", "--d")]
+Rate = Annotated[float | None, option("Samples a second, for a table.", "HZ")]
+Own = Annotated[Path | None, option("A MicroPython file of your own, to run.", "FILE.py")]
+Make = Annotated[
+    str | None, option("With --own: what makes its block, such as LowPass(3).", "EXPRESSION")
+]
+Reference = Annotated[
+    str | None,
+    option("With --own: its float reference, a function of (x, d) or of (d).", "FILE.py:NAME"),
+]
+
+
+def own_block(
+    own: Path | None, make: str | None, reference: str | None, tolerance: float | None = None
+) -> "OwnBlock | None":
+    if own is None and make is None and reference is None and tolerance is None:
+        return None
+    if not (own and make and reference):
+        raise InputError(
+            "a block of your own needs all of --own FILE.py, --make EXPRESSION and --reference"
+            " FILE.py:NAME"
+        )
+    from ..models.own import OwnBlock, load_reference
+
+    return OwnBlock(own, make, load_reference(reference), tolerance)
+
+
+def finish(result: dict[str, Any], as_json: bool, text: str) -> None:
+    print(json.dumps(result) if as_json else text)
+    raise typer.Exit(0 if result.get("passed", True) else 1)

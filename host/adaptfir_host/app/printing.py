@@ -1,0 +1,107 @@
+"""Words the commands' results for a terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """The first column is set left and the others right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=None, pad_edge=False)
+    for position, title in enumerate(header):
+        grid.add_column(title, justify="right" if position else "left")
+    for row in rows:
+        texts = ("-" if c is None else f"{c:,}" if isinstance(c, int) else str(c) for c in row)
+        grid.add_row(*map(Text, texts))
+    console = Console(width=1000, color_system=None)
+    with console.capture() as captured:
+        console.print(grid)
+    return captured.get().rstrip("\n")
+
+
+def device_line(identity: dict[str, str]) -> str:
+    emulated = {"pico-sim": " (an emulated Pico)", "qemu": " (an emulated Cortex-M3)"}
+    return (
+        f"{identity['target']}{emulated.get(identity['target'], '')}, MicroPython"
+        f" {identity['micropython']}, {identity['build']} build"
+    )
+
+
+def run_summary(summary: dict[str, Any]) -> str:
+    verdict = "PASSED: the device agrees" if summary["passed"] else "FAILED: the device disagrees"
+    lines = [
+        f"{summary['filter']} on {device_line(summary['device'])}",
+        f"{summary['samples']:,} samples: {summary['device_db']:.1f} dB cancelled"
+        f" (float reference {summary['reference_db']:.1f} dB)",
+    ]
+    if "hum_db" in summary:
+        lines.append(f"The mains line is down {summary['hum_db']:.1f} dB.")
+    if "microseconds" in summary:
+        cycles = f", or {summary['cycles']:,} cycles," if summary["cycles"] else ""
+        lines.append(f"A sample takes {summary['microseconds']:g} us{cycles} in blocks of 64.")
+    lines += [*summary["notes"], f"sha256 {summary['sha256']}", f"{verdict} with the reference"]
+    lines += [
+        f"  {check}: {fault}" for check, found in summary["faults"].items() for fault in found[:3]
+    ]
+    return "\n".join(lines)
+
+
+def check_summary(summary: dict[str, Any]) -> str:
+    lines = [device_line(summary["device"])]
+    for result in summary["results"]:
+        lines.append(
+            f"{'FAILED' if result['faults'] else 'ok':7}{result['sha256'][:8]:8}  {result['name']}"
+        )
+        lines += [f"         {fault}" for fault in result["faults"]]
+    failed = sum(bool(result["faults"]) for result in summary["results"])
+    counts = f"{len(summary['results']) - failed} passed, {failed} failed"
+    return "\n".join([*lines, f"sha256 {summary['sha256']}", counts])
+
+
+def bench_summary(report: dict[str, Any]) -> str:
+    clock = f", {report['clock_hz'] / 1e6:g} MHz" if report["clock_hz"] else ""
+    keys = (
+        "microseconds",
+        "cycles",
+        "worst_cycles",
+        "highest_rate_hz",
+        "heap_bytes",
+        "kernel_bytes",
+    )
+    rows = [[r["code"], r["block"] or "step", *(r[key] for key in keys)] for r in report["results"]]
+    header = [
+        "filter",
+        "block",
+        "us/sample",
+        "cycles",
+        "worst block",
+        "top rate, Hz",
+        "heap, B",
+        "kernel, B",
+    ]
+    notes = [result["note"] for result in report["results"] if result.get("note")]
+    return "\n".join([f"{device_line(report['device'])}{clock}", table(header, rows), *notes])
+
+
+def tune_summary(result: dict[str, Any]) -> str:
+    rows = [
+        [
+            row["filter"],
+            *(f"{row[key]:.1f}" for key in ("score_db", "device_db")),
+            f"{row['ram_bytes'] / 1000:.1f}",
+            row["cycles"],
+            None if row["load"] is None else f"{row['load']:.1%}",
+        ]
+        for row in result["ranking"]
+    ]
+    header = ["filter", "score, dB", "cancelled, dB", "RAM, kB", "cycles", "Pico load"]
+    return (
+        f"{table(header, rows)}\n\nBoth figures are of the second half, which the search did"
+        " not see."
+        f"\nThe score gives no credit for chasing the wanted signal.\n\n"
+        f"# These lines cancel {result['device_db']:.1f} dB of this recording.\n{result['code']}"
+        + "".join(f"# {note}\n" for note in result["notes"])
+    )

@@ -1,1 +1,0 @@
-"""Turns the one kernel source into the viper, native and plain builds."""

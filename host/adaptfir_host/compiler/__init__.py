@@ -1,0 +1,4 @@
+"""Turns kernels into the plain, viper and native builds. docs/builds.md describes the subset.
+
+source -> subset -> program (arithmetic, inline, fold, loops) -> plain | viper | llvm -> native
+"""

@@ -1,0 +1,46 @@
+"""Makes the file that a device imports, from Python's text or from a program of kernels."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .plain import to_plain
+from .platforms import Platform
+from .program import Program, optimised
+from .source import SubsetError
+from .viper import to_viper
+
+Files = dict[str, bytes]  # by path
+
+
+def mpy_cross(source: str, name: str, architecture: str = "none") -> bytes:
+    import mpy_cross as compiler
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "module.py")
+        path.write_text(source, encoding="utf-8")
+        options = [] if architecture == "none" else [f"-march={architecture}"]
+        process = compiler.run(*options, "-s", name, path, stderr=subprocess.PIPE, text=True)
+        complaint = process.communicate()[1]
+        if process.returncode:
+            reason = complaint.strip().rpartition("\n")[2]
+            raise SubsetError(f"MicroPython cannot compile {name} for {architecture}: {reason}")
+        return path.with_suffix(".mpy").read_bytes()
+
+
+def python_file(stem: str, text: str, platform: Platform) -> Files:
+    """Bytecode where the device takes it, which spares it the compiling."""
+    if not platform.takes_bytecode:
+        return {f"{stem}.py": text.encode()}
+    architecture = platform.architecture if "@micropython." in text else "none"
+    return {f"{stem}.mpy": mpy_cross(text, f"{stem.rpartition('/')[2]}.py", architecture)}
+
+
+def kernel_file(stem: str, program: Program, build: str, platform: Platform) -> Files:
+    if build == "plain":
+        return python_file(stem, to_plain(program), platform)
+    if build == "viper":
+        return python_file(stem, to_viper(optimised(program), platform.word_bits), platform)
+    from .native import to_native  # llvmlite may be absent
+
+    return {f"{stem}.mpy": to_native(optimised(program), "adaptfir", platform.architecture)}

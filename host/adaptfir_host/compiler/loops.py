@@ -1,0 +1,195 @@
+"""Turns `for` into `while`, and loops marked `# unroll N` into walks of moving pointers."""
+
+import ast
+import copy
+from dataclasses import dataclass, field
+
+from .tree import (
+    FENCE,
+    OFFSET,
+    Names,
+    Substitute,
+    assign,
+    assignments,
+    call,
+    load,
+    reads,
+    walk,
+    wrapped,
+)
+
+
+def _plus(value: ast.expr, amount: int) -> ast.expr:
+    return ast.BinOp(value, ast.Add(), ast.Constant(amount))
+
+
+def _times(value: ast.expr, factor: int) -> ast.expr:
+    return ast.BinOp(value, ast.Mult(), ast.Constant(factor))
+
+
+def _terms(index: ast.expr, factor: int = 1) -> list[tuple[int, str | None]]:
+    """An index as a sum of multiples of names. "" stands for 1, and None for anything else."""
+    match index:
+        case ast.Constant(int(value)):
+            return [(wrapped(factor * value), "")]
+        case ast.Name(name):
+            return [(wrapped(factor), name)]
+        case ast.BinOp(left, ast.Add(), right):
+            return _terms(left, factor) + _terms(right, factor)
+        case ast.BinOp(left, ast.Sub(), right):
+            return _terms(left, factor) + _terms(right, -factor)
+        case ast.BinOp(ast.Constant(int(value)), ast.Mult(), other) | ast.BinOp(
+            other, ast.Mult(), ast.Constant(int(value))
+        ):
+            return _terms(other, factor * value)
+    return [(factor, None)]
+
+
+@dataclass
+class _Walk:
+    """The subscripts that share one moving pointer."""
+
+    base: str
+    stride: int
+    start: tuple[tuple[int, str], ...]  # multiples of locals that the loop leaves alone
+    uses: list[tuple[ast.Subscript, int]] = field(default_factory=list)
+    pointer: str = ""
+
+    @property
+    def first(self) -> int:
+        return min(constant for _, constant in self.uses)
+
+    def begin(self) -> ast.stmt:
+        items: ast.expr = ast.Constant(0)
+        for factor, name in self.start:
+            items = ast.BinOp(items, ast.Add(), _times(load(name), factor))
+        return assign(self.pointer, call(OFFSET, load(self.base), _plus(items, self.first)))
+
+    def advance(self, turns: int) -> ast.stmt:
+        items = ast.Constant(turns * self.stride)
+        return assign(self.pointer, call(OFFSET, load(self.pointer), items))
+
+
+_LARGEST_TERM = 2**16  # beyond it an index works only by wrapping, which a pointer may not do alike
+
+
+def _find_walks(body: list[ast.stmt], counter: str) -> list[_Walk]:
+    changing = assignments(body)
+    walks: dict[object, _Walk] = {}
+    for node in walk(body):
+        if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
+            base, terms = node.value.id, _terms(node.slice)
+            stride = sum(factor for factor, name in terms if name == counter)
+            start = tuple((factor, name) for factor, name in terms if name and name != counter)
+            regular = all(
+                name is not None and name not in changing and abs(factor) < _LARGEST_TERM
+                for factor, name in terms
+            )
+            if stride > 0 and regular and base not in changing:
+                constant = sum(factor for factor, name in terms if name == "")
+                found = walks.setdefault((base, stride, start), _Walk(base, stride, start))
+                found.uses.append((node, constant))
+    return list(walks.values())
+
+
+def _before_each_continue(body: list[ast.stmt], step: ast.stmt) -> list[ast.stmt]:
+    result = []
+    for statement in body:
+        if isinstance(statement, ast.If):
+            statement.body = _before_each_continue(statement.body, step)
+        if isinstance(statement, ast.If | ast.While):
+            statement.orelse = _before_each_continue(statement.orelse, step)
+        if isinstance(statement, ast.Continue):
+            result.append(copy.deepcopy(step))
+        result.append(statement)
+    return result
+
+
+def _sums(body: list[ast.stmt]) -> list[str]:
+    """The locals to which each turn only adds."""
+    counts = assignments(body)
+    found = []
+    for statement in body:
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(earlier))) if name == earlier:
+                found += [name] * (counts[name] == 1)
+    return found
+
+
+class Loops(ast.NodeTransformer):
+    """Rewrites one function. With `in_range`, no unrolled loop's count is negative."""
+
+    def __init__(self, function: ast.FunctionDef, names: Names, in_range: bool) -> None:
+        self._names = names
+        self._in_range = in_range
+        self.hot_pointers: dict[str, int] = {}  # those that deserve a register, and their rank
+        loops = [node for node in ast.walk(function) if isinstance(node, ast.For)]
+        self._only_counting = {
+            counter
+            for counter in {ast.unparse(loop.target) for loop in loops}
+            if _only_counts(counter, function, loops)
+        }
+
+    def visit_For(self, loop: ast.For) -> list[ast.stmt]:
+        self.generic_visit(loop)
+        assert isinstance(loop.iter, ast.Call)
+        start, stop, step = loop.iter.args
+        assert isinstance(step, ast.Constant) and isinstance(step.value, int)
+        counter, count = ast.unparse(loop.target), self._names.fresh("count")
+        if counter not in self._only_counting:  # it keeps its last value, and may be assigned
+            variable, counter = counter, self._names.fresh(counter)
+            loop.body.insert(0, assign(variable, load(counter)))
+        if loop.type_comment and (walks := _find_walks(loop.body, counter)):
+            return [assign(count, stop), *self._unroll(loop, walks, counter, count)]
+        test = ast.Compare(load(counter), [ast.Lt() if step.value > 0 else ast.Gt()], [load(count)])
+        advance = assign(counter, _plus(load(counter), step.value))
+        body = [*_before_each_continue(loop.body, advance), advance]
+        return [assign(count, stop), assign(counter, start), ast.While(test, body, loop.orelse)]
+
+    def _unroll(
+        self, loop: ast.For, walks: list[_Walk], counter: str, count: str
+    ) -> list[ast.stmt]:
+        times = int(loop.type_comment or 1)
+        innermost = not any(isinstance(node, ast.While) for node in walk(loop.body))
+        code: list[ast.stmt] = []
+        if not self._in_range:
+            negative = ast.Compare(load(count), [ast.Lt()], [ast.Constant(0)])
+            code.append(ast.If(negative, [assign(count, ast.Constant(0))], []))
+        for rank, found in enumerate(walks):
+            found.pointer = self._names.fresh("walk")
+            if times > 1 and innermost:
+                self.hot_pointers[found.pointer] = rank
+            code.append(found.begin())
+
+        def body_at(turn: int) -> list[ast.stmt]:
+            for found in walks:
+                for node, constant in found.uses:
+                    node.value = load(found.pointer)
+                    node.slice = ast.Constant(constant - found.first + turn * found.stride)
+            moved = Substitute({counter: _plus(load(counter), turn)})
+            return [moved.visit(statement) for statement in copy.deepcopy(loop.body)]
+
+        counts = reads(body_at(0), counter)
+        if counts:
+            code.append(assign(counter, ast.Constant(0)))
+        # Left free, LLVM does all the stores first and keeps the sum's terms on the stack.
+        fence = [ast.Expr(call(FENCE, *map(load, _sums(loop.body))))] * (times > 1)
+        lead, stop = walks[0], self._names.fresh("stop")
+        for turns, mask in [(times, -times), (1, times - 1)][: 1 + (times > 1)]:
+            body = [s for turn in range(turns) for s in (*body_at(turn), *copy.deepcopy(fence))]
+            body += [found.advance(turns) for found in walks]
+            if counts:
+                body.append(assign(counter, _plus(load(counter), turns)))
+            items = _times(ast.BinOp(load(count), ast.BitAnd(), ast.Constant(mask)), lead.stride)
+            code.append(assign(stop, call(OFFSET, load(lead.pointer), items)))
+            test = ast.Compare(load(lead.pointer), [ast.NotEq()], [load(stop)])
+            code.append(ast.While(test, body, []))
+        return code
+
+
+def _only_counts(counter: str, function: ast.FunctionDef, loops: list[ast.For]) -> bool:
+    """Whether a variable is read only inside its loops, which do not assign it."""
+    bodies = [s for loop in loops if ast.unparse(loop.target) == counter for s in loop.body]
+    return counter not in assignments(bodies) and (
+        reads(bodies, counter) == reads([function], counter)
+    )

@@ -1,0 +1,104 @@
+"""Compiles lowered kernels with LLVM, links them, and packs them as a native .mpy file."""
+
+import functools
+import io
+import struct
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.relocation import RelocationSection
+from elftools.elf.sections import SymbolTableSection
+from llvmlite import binding as llvm
+
+from .llvm import Unit
+from .platforms import ARCHITECTURES, MPY_SUB_VERSION, MPY_VERSION, PROCESSORS
+from .program import Program
+from .source import SubsetError
+
+_R_ARM_THM_CALL, _R_ARM_THM_JUMP24 = 10, 30
+
+
+@functools.cache
+def _start_llvm() -> None:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    # The unrolled loops are already in the order that needs fewest registers.
+    for option in ("-enable-misched=true", "-pre-RA-sched=source", "-disable-lsr"):
+        llvm.set_option("adaptfir", option)
+
+
+def _compile(unit: Unit, architecture: str) -> bytes:
+    _start_llvm()
+    processor = PROCESSORS[architecture]
+    machine = llvm.Target.from_triple(processor.triple).create_target_machine(
+        cpu=processor.cpu, features=processor.features, opt=2, reloc="pic", codemodel="default"
+    )
+    unit.module.triple = processor.triple
+    unit.module.data_layout = str(machine.target_data)
+    # A jump table would be data outside the code.
+    text = str(unit.module).replace(" nounwind", ' nounwind "no-jump-tables"="true"')
+    module = llvm.parse_assembly(text)
+    module.verify()
+    # A short list: the standard pipeline reassociates the sums and then spills them.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_new_gvn_pass()
+    passes.add_loop_rotate_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return bytes(machine.emit_object(module))
+
+
+def _link(object_file: bytes) -> bytes:
+    """The code, with calls between kernels filled in. There is no library to call."""
+    elf = ELFFile(io.BytesIO(object_file))
+    text = elf.get_section_by_name(".text")
+    symbols = elf.get_section_by_name(".symtab")
+    assert text is not None and isinstance(symbols, SymbolTableSection)
+    code = bytearray(text.data())
+    for section in elf.iter_sections():
+        if isinstance(section, RelocationSection) and section.name in (".rel.text", ".rela.text"):
+            for relocation in section.iter_relocations():
+                symbol = symbols.get_symbol(relocation["r_info_sym"])
+                kind, at = relocation["r_info_type"], relocation["r_offset"]
+                inside = symbol["st_shndx"] == elf.get_section_index(".text")
+                if not inside or kind not in (_R_ARM_THM_CALL, _R_ARM_THM_JUMP24):
+                    raise SubsetError(f"the machine code would need a library, for {symbol.name}")
+                distance = (symbol["st_value"] & ~1) - at - 4
+                form = struct.unpack_from("<H", code, at + 2)[0] & 0xD000 | 0x2800
+                struct.pack_into(
+                    "<HH", code, at, 0xF000 | distance >> 12 & 0x7FF, form | distance >> 1 & 0x7FF
+                )
+    return bytes(code)
+
+
+def _varint(value: int) -> bytes:
+    groups = [value & 0x7F]
+    while value := value >> 7:
+        groups.insert(0, 0x80 | value & 0x7F)
+    return bytes(groups)
+
+
+def machine_code(program: Program, file_name: str, architecture: str) -> tuple[bytes, list[str]]:
+    """Position-independent code that starts with the module's body, and the names that it uses."""
+    unit = Unit(program, file_name, PROCESSORS[architecture].divides)
+    return _link(_compile(unit, architecture)), unit.names
+
+
+def to_native(program: Program, file_name: str, architecture: str) -> bytes:
+    """The format is that of MicroPython's py/persistentcode.c."""
+    code, names = machine_code(program, file_name, architecture)
+    features = ARCHITECTURES.index(architecture) << 2 | MPY_SUB_VERSION
+    viper_code, runtime_table, relocatable, no_relocations = 2, b"\x00", b"\x10", b"\xff"
+    return b"".join(
+        [
+            bytes([ord("M"), MPY_VERSION, features, 31]),
+            _varint(len(names)) + _varint(1),
+            *(_varint(len(name) << 1) + name + b"\0" for name in map(str.encode, names)),
+            runtime_table,
+            _varint(len(code) << 3 | viper_code) + code,
+            relocatable + no_relocations,  # the flag makes the garbage collector keep the code
+        ]
+    )

@@ -1,0 +1,171 @@
+"""The syntax trees that the passes work on, and what they all ask of them.
+
+Beside Python's own nodes, a checked kernel has calls of the names below, which no source can spell.
+"""
+
+import ast
+import copy
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+BOX = "<box>"  # (int): the same number as an object
+CALL = "<call>"  # (object, objects...): a call of Python
+GLOBAL = "<global>"  # ("name"): a builtin, or HOME
+OFFSET = "<offset>"  # (pointer, items): a pointer further on
+FENCE = "<fence>"  # (sums...): keeps one turn's work before the next turn's
+
+HOME = "_home"  # the global through which compiled kernels reach the module that they came from
+POINTER_BYTES = {"ptr8": 1, "ptr16": 2, "ptr32": 4}
+CASTS = ("int", *POINTER_BYTES)
+SMALL_LIMIT = 2**30  # a board's small integers, and so viper's literals, are within this
+
+
+def wrapped(value: int) -> int:
+    """As a signed 32-bit word."""
+    return (value + 2**31) % 2**32 - 2**31
+
+
+def load(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def assign(name: str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([ast.Name(name, ast.Store())], value, lineno=0)
+
+
+def call(name: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(load(name), list(arguments), [])
+
+
+def called_name(node: ast.AST) -> str:
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else ""
+
+
+def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    return itertools.chain.from_iterable(map(ast.walk, nodes))
+
+
+def assignments(statements: Iterable[ast.AST]) -> Counter[str]:
+    """How often each name is assigned. A loop's variable counts twice, since it changes."""
+    counts: Counter[str] = Counter()
+    for node in walk(statements):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            counts[node.id] += 1
+        elif isinstance(node, ast.For) and isinstance(node.target, ast.Name):
+            counts[node.target.id] += 1
+    return counts
+
+
+def reads(nodes: Iterable[ast.AST], name: str) -> int:
+    names = (node for node in walk(nodes) if isinstance(node, ast.Name))
+    return sum(node.id == name and isinstance(node.ctx, ast.Load) for node in names)
+
+
+def jumps(body: list[ast.stmt], kind: type[ast.stmt]) -> bool:
+    """Whether a loop's body has a `break` or `continue` of that loop's own."""
+    for statement in body:
+        match statement:
+            case ast.If(_, yes, no) if jumps(yes + no, kind):
+                return True
+            case ast.While(orelse=after) | ast.For(orelse=after) if jumps(after, kind):
+                return True
+            case _ if isinstance(statement, kind):
+                return True
+    return False
+
+
+def falls_through(body: list[ast.stmt]) -> bool:
+    """Whether what follows these statements can be reached."""
+    for statement in body:
+        match statement:
+            case ast.Return() | ast.Raise() | ast.Break() | ast.Continue():
+                return False
+            case ast.If(_, yes, no) if not (falls_through(yes) or falls_through(no)):
+                return False
+            case ast.While(body=inside) | ast.For(body=inside) if jumps(inside, ast.Break):
+                continue
+            case ast.While(ast.Constant(forever)) if forever:
+                return False
+            case ast.While(orelse=after) | ast.For(orelse=after) if not falls_through(after):
+                return False
+    return True
+
+
+def parameter_names(function: ast.FunctionDef) -> list[str]:
+    return [parameter.arg for parameter in function.args.args]
+
+
+def parameter_types(function: ast.FunctionDef) -> list[str]:
+    return [ast.unparse(a.annotation) if a.annotation else "object" for a in function.args.args]
+
+
+def return_type(function: ast.FunctionDef) -> str:
+    return ast.unparse(function.returns) if function.returns else "object"
+
+
+def type_of(value: ast.expr, types: dict[str, str]) -> str:
+    """ "int", "object" or a kind of pointer, given the types of the locals."""
+    match value:
+        case ast.Name(name):
+            return types.get(name, "int")
+        case ast.Call(ast.Name(name), [pointer, _]) if name == OFFSET:
+            return type_of(pointer, types)
+        case ast.Call(ast.Name(cast)) if cast in CASTS:
+            return cast
+        case ast.Call() | ast.Attribute() | ast.Constant(str() | None):
+            return "object"
+    return "int"
+
+
+def local_types(function: ast.FunctionDef) -> dict[str, str]:
+    """The type of each local that is not an int."""
+    declared = zip(parameter_names(function), parameter_types(function), strict=True)
+    types = {name: kind for name, kind in declared if kind != "int"}
+    stores = [node for node in ast.walk(function) if isinstance(node, ast.Assign)]
+    known = -1
+    while known < len(types):
+        known = len(types)
+        for store in stores:
+            kind = type_of(store.value, types)
+            if isinstance(store.targets[0], ast.Name) and kind != "int":
+                types[store.targets[0].id] = kind
+    return types
+
+
+def calls_out(node: ast.AST) -> bool:
+    """Whether an expression runs other code, which may change what its neighbours read."""
+    return any(
+        isinstance(part, ast.Attribute) or called_name(part) not in ("", BOX, OFFSET, *CASTS)
+        for part in ast.walk(node)
+    )
+
+
+class Substitute(ast.NodeTransformer):
+    """Puts expressions in the place of locals."""
+
+    def __init__(self, values: dict[str, ast.expr]) -> None:
+        self.values = values
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        value = self.values.get(node.id, node)
+        return ast.Name(value.id, node.ctx) if isinstance(value, ast.Name) else copy.deepcopy(value)
+
+
+class Names:
+    """Hands out names that nothing in the given trees uses."""
+
+    def __init__(self, trees: Iterable[ast.AST]) -> None:
+        self._taken = {
+            getattr(node, field)
+            for node in walk(trees)
+            for field in ("id", "arg", "name")
+            if hasattr(node, field)
+        }
+        self._serial = itertools.count()
+
+    def fresh(self, stem: str) -> str:
+        while (name := f"{stem}_{next(self._serial)}") in self._taken:
+            pass
+        self._taken.add(name)
+        return name

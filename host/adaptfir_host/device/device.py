@@ -1,0 +1,336 @@
+"""A device that runs blocks for the host: adaptfir's filters, and users' own."""
+
+import contextlib
+import json
+import re
+import struct
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..compiler.package import identity
+from ..compiler.platforms import Platform
+from ..compiler.single_file import BuiltFile, build_file
+from ..errors import AdaptfirError, DeviceError, InputError
+from ..models.model import State
+from ..models.own import OwnBlock
+from ..models.spec import FilterSpec
+from ..vectors import Floats, Samples, as_samples
+from . import link
+from .agent import RESULT_HEADER, Agent, Raised, command_bytes
+from .repl import Repl
+
+Block = FilterSpec | OwnBlock
+Progress = Callable[[int], object]  # told how many more samples are done
+
+_OBJECTIONS = ("ValueError", "TypeError", "MemoryError", "AttributeError")
+_FILE_PIECE = 1024
+
+
+@dataclass
+class Connection:
+    """What opening a target gives."""
+
+    repl: Repl
+    platform: Platform
+    build: str
+    install: Callable[[], None] | None = None  # if it does not have this release's firmware yet
+
+
+def block_inputs(block: Block, x: ArrayLike | None, d: ArrayLike) -> tuple[Samples, ...]:
+    """x and d, or d alone, as the block takes them."""
+    if not isinstance(block, Block):
+        raise InputError(
+            'a filter is named by a FilterSpec, such as FilterSpec("nlms", 32), or by an OwnBlock;'
+            f" not by {block!r}"
+        )
+    needs_x = block.model.inputs == 2 if isinstance(block, FilterSpec) else x is not None
+    ds = as_samples(d, "d")
+    if not needs_x:
+        return (ds,)
+    if x is None:
+        raise InputError(f"{block.code()} needs x")
+    xs = as_samples(x, "x")
+    if len(xs) != len(ds):
+        raise InputError(
+            f"x and d must be of one length; they have {len(xs)} and {len(ds)} samples"
+        )
+    return xs, ds
+
+
+def _packed(inputs: Sequence[Samples], start: int = 0, end: int | None = None) -> bytes:
+    return b"".join(vector[start:end].astype("<i2", copy=False).tobytes() for vector in inputs)
+
+
+def _unpacked(content: bytes | bytearray) -> Samples:
+    return np.frombuffer(content, "<i2").astype(np.int16, copy=False)
+
+
+class Device:
+    """Made by `open_target`. It holds one block at a time."""
+
+    def __init__(self, name: str, connection: Connection, wanted: str | None, owned: bool) -> None:
+        self.name = name
+        self.platform = connection.platform
+        self.build = connection.build  # of adaptfir's firmware
+        self.own: BuiltFile | None = None  # how the current block was built, if it is a user's
+        self._repl = connection.repl
+        self._install = connection.install
+        self._wanted_build = wanted
+        self._owned = owned  # a process of ours, on a line that loses nothing
+        self._running: Agent | None = None
+        self._block: Block | None = None
+        self._inputs = 0
+        self._frame_samples = 1
+        self._built: dict[str, BuiltFile] = {}
+
+    def identity(self) -> dict[str, str]:
+        return {
+            "target": self.name,
+            "platform": self.platform.name,
+            "architecture": self.platform.architecture,
+            "micropython": self.platform.version_text,
+            "build": self.own.build if self.own else self.build,
+            "firmware": identity(),
+        }
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether time on its link costs next to nothing."""
+        return self._owned and self.platform.is_unix
+
+    @property
+    def usable(self) -> bool:
+        return self._running is None or self._running.link.in_step
+
+    @property
+    def resent_frames(self) -> int:
+        return self._agent.link.resent
+
+    # Making a block
+
+    def create(self, block: Block) -> None:
+        block_inputs(block, [], [])
+        self._block, self.own, self._frame_samples = None, None, 1
+        if isinstance(block, OwnBlock):
+            self._create_own(block)
+        else:
+            self.need_firmware()
+            self.call("create", block.model.recipe(), refusal=block.code())
+        self._block = block
+
+    def _create_own(self, block: OwnBlock) -> None:
+        if block.source not in self._built:
+            built = build_file(block.file, block.source, self._wanted_build, self.platform)
+            self._built[block.source] = built
+        if block.uses_adaptfir:
+            self.need_firmware()
+        built = self._built[block.source]
+        for name, content in {"_own.py": built.text.encode(), **built.files}.items():
+            self._put_file(name, content)
+        try:
+            self.call("create_own", block.expression)
+        except Raised as error:
+            raise InputError(_own_failure(block, error, f"making {block.expression}")) from None
+        self.own = built
+
+    def _put_file(self, name: str, content: bytes) -> None:
+        """Into the device's RAM, until it has been used."""
+        for at in range(0, len(content) or 1, _FILE_PIECE):
+            self._agent.call(["write", name, at], content[at : at + _FILE_PIECE])
+
+    def need_firmware(self) -> None:
+        """Installs adaptfir on a board that has none, and refuses one that has another."""
+        if self._install:
+            with self.prompt():
+                self._install()
+            self._install = None
+
+    # Filtering
+
+    def run(self, block: Block, x: ArrayLike | None, d: ArrayLike) -> Samples:
+        """The output of a new block on 16-bit vectors. One with a single input takes None for x."""
+        self.create(block)
+        return self.process(x, d)
+
+    def process(
+        self,
+        x: ArrayLike | None,
+        d: ArrayLike,
+        block: int = link.PAYLOAD_BYTES,
+        progress: Progress | None = None,
+    ) -> Samples:
+        """Feeds the current block more samples, in calls of at most `block` and at most a frame."""
+        if block < 1:
+            raise InputError("a block has at least 1 sample")
+        return self._stream(self._take(x, d), link.SAMPLES, b"", block, progress)
+
+    def step(self, x: ArrayLike | None, d: ArrayLike) -> Samples:
+        """As `process`, through a call of `step` for each sample."""
+        return self._stream(
+            self._take(x, d), link.CALL, command_bytes(["step"]), link.PAYLOAD_BYTES
+        )
+
+    def process_at_once(
+        self, x: ArrayLike | None, d: ArrayLike, in_place: bool = False, expected_s: float = 0
+    ) -> Samples:
+        """As `process`, in one call on the device."""
+        samples = _packed(self._take(x, d))
+        with self._blaming_own_code():
+            return _unpacked(self._agent.call(["process", in_place], samples, 2 * expected_s))
+
+    def _current(self) -> Block:
+        if self._block is None:
+            raise InputError("create a filter first")
+        return self._block
+
+    def _take(self, x: ArrayLike | None, d: ArrayLike) -> tuple[Samples, ...]:
+        inputs = block_inputs(self._current(), x, d)
+        self.expect_inputs(len(inputs))
+        return inputs
+
+    def expect_inputs(self, count: int) -> None:
+        if count != self._inputs:
+            self.call("inputs", count)
+            self._inputs = count
+
+    def _stream(
+        self,
+        inputs: Sequence[Samples],
+        kind: int,
+        head: bytes,
+        most: int,
+        progress: Progress | None = None,
+    ) -> Samples:
+        count = len(inputs[0])
+        most = min(most, (link.PAYLOAD_BYTES - len(head)) // (2 * len(inputs)))
+
+        def requests() -> Iterator[tuple[int, bytes]]:
+            at = 0
+            while at < count:
+                end = at + min(self._frame_samples, most)
+                yield kind, head + _packed(inputs, at, end)
+                at = end
+
+        errors = bytearray()
+        reported, last = 0, time.monotonic()
+        with self._blaming_own_code():
+            for payload in self._agent.exchange(requests()):
+                errors += payload[RESULT_HEADER.size :] if head else payload
+                # Frames stay short while the filter is so slow that a full one could time out.
+                last, earlier = time.monotonic(), last
+                if last - earlier < 0.3:
+                    self._frame_samples += self._frame_samples < most
+                elif last - earlier > 1:
+                    self._frame_samples = max(self._frame_samples // 2, 1)
+                if progress and (len(errors) - reported >= 512 or len(errors) == 2 * count):
+                    progress((len(errors) - reported) // 2)
+                    reported = len(errors)
+        return _unpacked(errors)
+
+    @contextlib.contextmanager
+    def _blaming_own_code(self) -> Iterator[None]:
+        try:
+            yield
+        except Raised as error:
+            if not isinstance(self._block, OwnBlock):
+                raise
+            doing = f"process({'x, d, e' if self._inputs == 2 else 'd, e'})"
+            raise DeviceError(_own_failure(self._block, error, doing)) from None
+
+    # Looking inside
+
+    def get(self, name: str) -> Any:
+        """An attribute of the block, such as `step_q24` or `cost`."""
+        block = self._current()
+        path = block.model.attribute_path(name) if isinstance(block, FilterSpec) else [name]
+        return self.call("get", *path, refusal=name)
+
+    def set(self, name: str, value: int | list[int]) -> None:
+        self.call("set", name, value, refusal=name)
+
+    @property
+    def weights(self) -> Floats:
+        """A filter's weights as real numbers, before its `shift`, newest tap first."""
+        block = self._current()
+        unit = block.model.weight_unit if isinstance(block, FilterSpec) else 1
+        return np.array(self.get("weights")) * unit
+
+    def settings(self) -> State:
+        return self._fields(False, [])
+
+    def state(self, names: Sequence[str] = ()) -> State:
+        """What the filter has learned, by name; all of it unless names are given."""
+        return self._fields(True, names)
+
+    def _fields(self, learned: bool, names: Sequence[str]) -> State:
+        """They come as they are saved; see docs/formats.md."""
+        content, at, fields = self._agent.call(["fields", int(learned), names]), 0, {}
+        while at < len(content):
+            header = struct.Struct(f"<B{content[at]}sBI")
+            _, name, item_bytes, count = header.unpack_from(content, at)
+            items = np.frombuffer(content, f"<i{item_bytes}", count, at + header.size)
+            fields[name.decode()] = items.astype(np.float64)
+            at += header.size + items.nbytes
+        return fields
+
+    def saved(self) -> bytes:
+        """The file that the filter's `save` writes. It is kept in RAM, as is that of `load`."""
+        return self._agent.call(["save"])
+
+    def load(self, saved: bytes) -> None:
+        self._put_file("state", saved)
+        self.call("load")
+
+    def timing(self) -> tuple[int, int]:
+        """Samples that the current block has processed, and the device's microseconds for them."""
+        samples, microseconds = self.call("timing")
+        return samples, microseconds
+
+    # The agent
+
+    def call(self, *command: Any, attached: bytes = b"", refusal: str = "") -> Any:
+        """Runs an agent command. With `refusal`, the device's objections count as bad input."""
+        try:
+            return json.loads(self._agent.call(command, attached))
+        except Raised as error:
+            if refusal and error.kind in _OBJECTIONS:
+                raise InputError(f"{refusal}: {error.message}") from None
+            raise
+
+    @contextlib.contextmanager
+    def prompt(self) -> Iterator[Repl]:
+        """The raw REPL, for code of your own. The current block is lost."""
+        self._stop_agent()
+        yield self._repl
+
+    def close(self) -> None:
+        if not self._owned:
+            with contextlib.suppress(AdaptfirError):
+                self._stop_agent()
+
+    @property
+    def _agent(self) -> Agent:
+        if self._running is None:
+            # A board compiles the source build as it imports it.
+            patience_s = self._repl.timeout_s * (5 if self.build == "source" else 1)
+            installed = self._install is None
+            self._running = Agent(self._repl, self.platform, patience_s, self._owned, installed)
+        return self._running
+
+    def _stop_agent(self) -> None:
+        running, self._running = self._running, None
+        self._block, self.own, self._inputs = None, None, 0
+        if running:
+            running.stop()
+
+
+def _own_failure(block: OwnBlock, error: Raised, doing: str) -> str:
+    """In the user's terms: their file and line, and none of the agent's."""
+    lines = re.findall(r'(?:_own|_kernels_\w+)\.py", line (\d+)', error.traceback)
+    where = f"{block.file}:{lines[-1]}" if lines else str(block.file)
+    return f"{where}: {doing} raised {error.kind} on the device: {error.message}"

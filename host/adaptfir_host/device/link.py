@@ -1,0 +1,189 @@
+"""The host's end of the link. docs/formats.md describes the frames.
+
+Two requests of 63 bytes may be on their way, so a device never has 127 bytes unread. A request
+is sent again only when the device has shown that it is no longer on its way: by answering a
+later one, or by saying that it is idle.
+"""
+
+import hashlib
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import serial
+
+from ..errors import LinkError
+
+SAMPLES, PUT, CALL, GET = range(4)
+DONE, FAILED, SKIPPED, IDLE = range(4)
+PAYLOAD_BYTES = 56
+RESULT_PIECE = 120
+
+_WINDOW = 2
+_REPLY_MARK = 0x5A
+_HEADER, _CHECK = 5, 4
+_CROSSING_S = 0.08  # an idle notice this soon after a request may have crossed it on the line
+
+
+class Reply(NamedTuple):
+    sequence: int
+    status: int
+    payload: bytes
+
+
+@dataclass
+class _Request:
+    sequence: int
+    frame: bytes
+    reply: Reply | None = None
+
+
+def _check(content: bytes | bytearray) -> bytes:
+    return hashlib.sha256(content).digest()[:_CHECK]
+
+
+class Link:
+    def __init__(self, port: serial.SerialBase, timeout_s: float) -> None:
+        self._port = port
+        self._timeout_s = timeout_s
+        self._received = bytearray()
+        self._sequence = 0
+        self._round_trip_s = 1.0  # the quickest so far
+        self.text = b""  # the latest bytes that were no frame
+        self.resent = 0
+        self.in_step = True  # false once an exchange is left half done
+
+    def wait_for_agent(self) -> bool:
+        """False if the REPL's prompt comes back instead."""
+        deadline = time.monotonic() + self._timeout_s
+        while time.monotonic() < deadline and not self.text.endswith(b"\x04>"):
+            if self._receive():
+                return True
+        return False
+
+    def exchange(
+        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0
+    ) -> Iterator[Reply]:
+        """Yields the replies in order. The device runs each request exactly once."""
+        if not self.in_step:
+            raise LinkError("the link was interrupted; open the target again")
+        self.in_step = False
+        self.text = b""
+        fresh = iter(requests)
+        waiting: deque[_Request] = deque()
+        on_the_way: list[_Request] = []
+        sent_at = progress_at = time.monotonic()
+        while True:
+            again = [r for r in waiting if r.reply is None and r not in on_the_way]
+            self.resent += len(again)
+            while len(waiting) < _WINDOW and (request := next(fresh, None)):
+                waiting.append(self._frame(*request))
+                again.append(waiting[-1])
+            if not waiting:
+                self.in_step = True
+                return
+            if again:
+                self._write(b"".join(r.frame for r in again))
+                on_the_way += again
+                sent_at = time.monotonic()
+
+            reply = self._receive()
+            now = time.monotonic()
+            if reply and reply.status == IDLE:
+                if now - sent_at > _CROSSING_S + 2 * self._round_trip_s:
+                    on_the_way.clear()
+            elif reply:
+                for position, sent in enumerate(on_the_way):
+                    if sent.sequence == reply.sequence:
+                        sent.reply = None if reply.status == SKIPPED else reply
+                        del on_the_way[: position + 1]
+                        self._round_trip_s = min(self._round_trip_s, now - sent_at)
+                        break
+            while waiting and (answer := waiting[0].reply):
+                waiting.popleft()
+                yield answer
+                progress_at = time.monotonic()
+            if now - progress_at > self._timeout_s + extra_wait_s or (
+                not reply and self._left_agent()
+            ):
+                raise LinkError(self._diagnosis())
+
+    def send_and_forget(self, kind: int, payload: bytes) -> None:
+        """For the last request, which nobody would answer twice."""
+        self.in_step = False
+        self._write(self._frame(kind, payload).frame)
+        deadline = time.monotonic() + 1
+        while time.monotonic() < deadline and not ((r := self._receive()) and r.status == DONE):
+            pass
+
+    def _frame(self, kind: int, payload: bytes) -> _Request:
+        sequence, self._sequence = self._sequence, (self._sequence + 1) & 255
+        body = bytes([0xA5, sequence, kind << 6 | len(payload)]) + payload.ljust(
+            PAYLOAD_BYTES, b"\0"
+        )
+        return _Request(sequence, body + _check(body))
+
+    def _write(self, data: bytes) -> None:
+        try:
+            self._port.write(data)
+        except OSError as error:
+            raise _unplugged(error) from None
+
+    def _receive(self) -> Reply | None:
+        """The next good frame, or None after noise or the port's time-out."""
+        buffer = self._received
+        if not self._fill(_HEADER + _CHECK):
+            if _REPLY_MARK not in buffer:
+                self._discard(len(buffer))
+            return None
+        mark, sequence, status, size, parity = buffer[:_HEADER]
+        if mark == _REPLY_MARK and sequence ^ status ^ size ^ parity == 0xFF:
+            end = _HEADER + size
+            if not self._fill(end + _CHECK):
+                return None
+            if buffer[end : end + _CHECK] == _check(buffer[:end]):
+                payload = bytes(buffer[_HEADER:end])
+                del buffer[: end + _CHECK]
+                return Reply(sequence, status, payload)
+        self._discard(buffer.find(_REPLY_MARK, 1) % (len(buffer) + 1))
+        return None
+
+    def _fill(self, count: int) -> bool:
+        if len(self._received) < count:
+            try:
+                self._received += self._port.read(count - len(self._received))
+            except OSError as error:
+                raise _unplugged(error) from None
+        return len(self._received) >= count
+
+    def _discard(self, count: int) -> None:
+        self.text = (self.text + self._received[:count])[-2000:]
+        del self._received[:count]
+
+    def _was_reset(self) -> bool:
+        return b"MicroPython " in self.text or b"soft reboot" in self.text
+
+    def _left_agent(self) -> bool:
+        return self._was_reset() or (b"Traceback" in self.text and self.text.endswith(b"\x04>"))
+
+    def traceback(self) -> str:
+        _, found, rest = self.text.partition(b"Traceback")
+        return (found + rest.split(b"\x04")[0]).decode(errors="replace").replace("\r", "").strip()
+
+    def _diagnosis(self) -> str:
+        if self._was_reset() or b">>> " in self.text:
+            return "the device was reset in the middle of the run; check its power and watchdog"
+        if self.traceback():
+            return f"the agent on the device stopped:\n{self.traceback()}"
+        return (
+            f"the device stopped answering for {self._timeout_s:g} s: it was reset or unplugged,"
+            " or has hung (ADAPTFIR_TIMEOUT sets the wait, in seconds)"
+        )
+
+
+def _unplugged(error: OSError) -> LinkError:
+    return LinkError(
+        f"the port closed: the device was unplugged or reset, or its process ended ({error})"
+    )

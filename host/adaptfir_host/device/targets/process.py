@@ -1,0 +1,44 @@
+"""Child processes that end when the host does, however it ends."""
+
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import serial
+
+from ...errors import DeviceError
+from ..repl import PORT_TIMEOUT_S
+
+# Makes the pty the program's controlling terminal, so that it is hung up when the host dies.
+_ON_TERMINAL = """import fcntl, os, sys, termios
+fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+
+
+def end(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    with process:  # closes its pipes, and waits
+        pass
+
+
+def on_pty(stack: ExitStack, command: list[str]) -> serial.SerialBase:
+    """Starts a program on a pty, and returns a port for the other side."""
+    if sys.platform == "win32":
+        raise DeviceError("this target needs a pty, which Windows lacks; use --target pico-sim")
+    ours, theirs = os.openpty()
+    try:
+        # pyserial opens only named ports: let it make the named side raw, then swap in ours.
+        port = stack.enter_context(serial.Serial(os.ttyname(theirs), timeout=PORT_TIMEOUT_S))
+        os.dup2(ours, port.fileno(), inheritable=False)
+        os.set_blocking(port.fileno(), False)
+        launcher = [sys.executable, "-ISc", _ON_TERMINAL, *command]
+        process = subprocess.Popen(
+            launcher, stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
+        )
+        stack.callback(end, process)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+    return port

@@ -1,0 +1,1 @@
+"""One model for each family of filters. Nothing outside this folder knows a filter by name."""
