@@ -51,16 +51,23 @@ class Commands:
         self._forget()
         self._block = _made(recipe)
 
-    def do_create_own(self, expression: str) -> None:
-        """From the files in memory. Its compiled kernels stay: machine code is never freed."""
+    def do_make_room(self, files: "list[str]") -> None:
+        """Kernels that are among the coming files stay, since machine code is never freed."""
+        for name in list(sys.modules):
+            if name.startswith("_kernels_") and not any(f.startswith(name) for f in files):
+                del sys.modules[name]
+        self._memory.files.clear()
         self._forget()
+
+    def do_create_own(self, expression: str) -> None:
+        """From the files in memory."""
         with self._memory:
             self._block = eval(expression, __import__(_OWN).__dict__)
 
-    def do_write(self, name: str, at: int) -> None:
+    def do_write(self, name: str, at: int, size: int) -> None:
         if not at:
-            self._memory.files[name] = bytearray()
-        self._memory.files[name].extend(self.attached)
+            self._memory.files[name] = bytearray(size)
+        self._memory.files[name][at : at + len(self.attached)] = self.attached
 
     # Filtering
 

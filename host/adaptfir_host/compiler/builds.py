@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from .plain import to_plain
@@ -40,7 +41,11 @@ def kernel_file(stem: str, program: Program, build: str, platform: Platform) -> 
     if build == "plain":
         return python_file(stem, to_plain(program), platform)
     if build == "viper":
-        return python_file(stem, to_viper(optimised(program), platform.word_bits), platform)
+        try:
+            return python_file(stem, to_viper(optimised(program), platform.word_bits), platform)
+        except SubsetError:  # viper has room for only so many locals, and so long a jump
+            program = replace(program, out_of_line=set(program.functions))
+            return python_file(stem, to_viper(optimised(program), platform.word_bits), platform)
     from .native import to_native  # llvmlite may be absent
 
     return {f"{stem}.mpy": to_native(optimised(program), "adaptfir", platform.architecture)}

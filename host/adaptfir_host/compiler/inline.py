@@ -1,7 +1,6 @@
 """Inlines kernels into their callers: in viper a call costs as much as 18 taps."""
 
 import ast
-import copy
 from collections.abc import Iterable
 
 from .tree import (
@@ -13,6 +12,7 @@ from .tree import (
     assign,
     assignments,
     called_name,
+    clone,
     falls_through,
     load,
     parameter_names,
@@ -44,7 +44,7 @@ def _returns_to_assignments(body: list[ast.stmt], result: str) -> list[ast.stmt]
             return [*body[:position], assign(result, statement.value or ast.Constant(None))]
         if isinstance(statement, ast.If) and _returns(statement):
             rest = body[position + 1 :]
-            statement.body = _returns_to_assignments(statement.body + copy.deepcopy(rest), result)
+            statement.body = _returns_to_assignments(statement.body + clone(rest), result)
             statement.orelse = _returns_to_assignments(statement.orelse + rest, result)
             return body[: position + 1]
     return body
@@ -66,6 +66,7 @@ class Inliner:
         self._functions = functions
         self._inlined = inlined
         self._names = names
+        self._effects: dict[str, bool] = {}
         self._hoisted: list[ast.stmt] = []
 
     def block(self, body: list[ast.stmt]) -> list[ast.stmt]:
@@ -142,12 +143,14 @@ class Inliner:
             stores = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
             if stores or name == CALL or isinstance(node, ast.Attribute):
                 return True
-            if name in self._functions and self._has_effects(self._functions[name].body):
+            if name in self._functions and name not in self._effects:
+                self._effects[name] = self._has_effects(self._functions[name].body)
+            if self._effects.get(name):
                 return True
         return False
 
     def _expand(self, callee: ast.FunctionDef, node: ast.Call) -> ast.expr:
-        body = copy.deepcopy(callee.body)
+        body = clone(callee.body)
         assigned = assignments(body)
         values: dict[str, ast.expr] = {name: load(self._names.fresh(name)) for name in assigned}
         for parameter, argument in zip(parameter_names(callee), node.args, strict=True):

@@ -302,6 +302,7 @@ class Unit:
         self.names = [file_name]  # the .mpy file's table of names
         self.program = program
         self.divides = divides
+        self._needs: dict[str, bool] = {}
         self.functions = dict(program.functions)
         if not divides:
             division = ast.parse(_LONG_DIVISION).body[0]
@@ -342,6 +343,11 @@ class Unit:
 
     def needs_runtime(self, name: str) -> bool:
         """Whether a function takes the module's context, as it must to handle any object."""
+        if name not in self._needs:
+            self._needs[name] = self._handles_objects(name)
+        return self._needs[name]
+
+    def _handles_objects(self, name: str) -> bool:
         function = self.functions[name]
         if "object" in local_types(function).values():
             return True

@@ -1,7 +1,6 @@
 """Turns `for` into `while`, and loops marked `# unroll N` into walks of moving pointers."""
 
 import ast
-import copy
 from dataclasses import dataclass, field
 
 from .tree import (
@@ -12,6 +11,7 @@ from .tree import (
     assign,
     assignments,
     call,
+    clone,
     load,
     reads,
     walk,
@@ -100,7 +100,7 @@ def _before_each_continue(body: list[ast.stmt], step: ast.stmt) -> list[ast.stmt
         if isinstance(statement, ast.If | ast.While):
             statement.orelse = _before_each_continue(statement.orelse, step)
         if isinstance(statement, ast.Continue):
-            result.append(copy.deepcopy(step))
+            result.append(clone(step))
         result.append(statement)
     return result
 
@@ -167,7 +167,7 @@ class Loops(ast.NodeTransformer):
                     node.value = load(found.pointer)
                     node.slice = ast.Constant(constant - found.first + turn * found.stride)
             moved = Substitute({counter: _plus(load(counter), turn)})
-            return [moved.visit(statement) for statement in copy.deepcopy(loop.body)]
+            return [moved.visit(statement) for statement in clone(loop.body)]
 
         counts = reads(body_at(0), counter)
         if counts:
@@ -176,7 +176,7 @@ class Loops(ast.NodeTransformer):
         fence = [ast.Expr(call(FENCE, *map(load, _sums(loop.body))))] * (times > 1)
         lead, stop = walks[0], self._names.fresh("stop")
         for turns, mask in [(times, -times), (1, times - 1)][: 1 + (times > 1)]:
-            body = [s for turn in range(turns) for s in (*body_at(turn), *copy.deepcopy(fence))]
+            body = [s for turn in range(turns) for s in (*body_at(turn), *clone(fence))]
             body += [found.advance(turns) for found in walks]
             if counts:
                 body.append(assign(counter, _plus(load(counter), turns)))

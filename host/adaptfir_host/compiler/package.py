@@ -5,7 +5,6 @@ if nothing else in it defines a name.
 """
 
 import ast
-import copy
 import functools
 import hashlib
 import importlib.metadata
@@ -29,7 +28,7 @@ from .source import (
     module_names,
     read_module,
 )
-from .tree import assign, load
+from .tree import assign, clone, load
 
 
 def _digest(folder: Path) -> bytes:
@@ -142,7 +141,7 @@ def split(build: str, root: Path = FIRMWARE) -> tuple[dict[str, str], dict[str, 
     wanted: dict[str, _Wanted] = {}
     for name in module_names(root):
         module = read_module(name, root)
-        body = _Python(module, build, wanted).visit(copy.deepcopy(module.tree)).body
+        body = _Python(module, build, wanted).visit(clone(module.tree)).body
         if any(isinstance(s, ast.FunctionDef | ast.ClassDef | ast.Assign) for s in body):
             texts[name] = printed(body, keep_lines=True)
     programs = {
@@ -154,7 +153,7 @@ def split(build: str, root: Path = FIRMWARE) -> tuple[dict[str, str], dict[str, 
 def python_text(name: str) -> str:
     """A module with no kernels, as the builds have it."""
     module = read_module(name)
-    return printed(_Python(module, "plain", {}).visit(copy.deepcopy(module.tree)).body)
+    return printed(_Python(module, "plain", {}).visit(clone(module.tree)).body)
 
 
 def _build(build: str, platform: Platform, root: Path) -> Files:

@@ -1,7 +1,6 @@
 """The plain back end: kernels as ordinary Python."""
 
 import ast
-import copy
 from typing import Any
 
 from .arithmetic import Narrow, overflows
@@ -13,6 +12,7 @@ from .tree import (
     assign,
     call,
     called_name,
+    clone,
     load,
     parameter_names,
     parameter_types,
@@ -89,7 +89,7 @@ class _Plain(AsPython):
 
 def without_viper(function: ast.FunctionDef) -> ast.FunctionDef:
     """For an intrinsic, which is Python already."""
-    stripped: ast.FunctionDef = _Plain(in_range=True).visit(copy.deepcopy(function))
+    stripped: ast.FunctionDef = _Plain(in_range=True).visit(clone(function))
     return stripped
 
 
@@ -100,7 +100,7 @@ def _wrap(value: ast.expr) -> ast.expr:
 def to_plain(program: Program) -> str:
     functions = []
     for name, original in program.functions.items():
-        function = copy.deepcopy(original)
+        function = clone(original)
         if not program.in_range:
             Narrow(function, _wrap, overflows, eagerly=True).visit(function)
             if name in program.exports:

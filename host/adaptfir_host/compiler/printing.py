@@ -1,11 +1,10 @@
 """Prints trees as source that MicroPython reads."""
 
 import ast
-import copy
 from typing import Any
 
 from .program import Program
-from .tree import BOX, CALL, GLOBAL, called_name, load, walk
+from .tree import BOX, CALL, GLOBAL, called_name, clone, load, walk
 
 
 class AsPython(ast.NodeTransformer):
@@ -38,7 +37,7 @@ def _statements(tree: ast.AST) -> list[ast.stmt]:
 
 def printed(statements: list[ast.stmt], keep_lines: bool = False) -> str:
     """With `keep_lines`, a device's traceback points into the source wherever that is possible."""
-    tree = ast.Module(copy.deepcopy(statements), [])
+    tree = ast.Module(clone(statements), [])
     for node in _statements(tree):
         node.lineno = getattr(node, "lineno", 0)
         if isinstance(node, ast.For):

@@ -1,7 +1,6 @@
 """Gathers a module's kernels and their helpers, and runs the passes over them."""
 
 import ast
-import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +10,9 @@ from .inline import Inliner, can_inline
 from .loops import Loops
 from .source import Module, SubsetError
 from .subset import checked
-from .tree import Names, Substitute, assignments, called_name, load, parameter_names, walk
+from .tree import Names, Substitute, assignments, called_name, clone, load, parameter_names, walk
+
+_MOST_INLINED_NODES = 1500  # or helpers that call helpers could grow without limit
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def gather(
 
 def _with_fresh_locals(function: ast.FunctionDef, names: Names) -> ast.FunctionDef:
     """So that none can hide a name that an inlined body uses."""
-    function = copy.deepcopy(function)
+    function = clone(function)
     old = dict.fromkeys([*parameter_names(function), *assignments(function.body)])
     fresh = {name: names.fresh(name) for name in old}
     for parameter in function.args.args:
@@ -89,15 +90,25 @@ def _with_fresh_locals(function: ast.FunctionDef, names: Names) -> ast.FunctionD
     return function
 
 
+def _worth_inlining(program: Program) -> set[str]:
+    sizes: dict[str, int] = {}  # with their own helpers inlined; 0 for those that stay calls
+
+    def size(name: str) -> int:
+        if name not in sizes and name in program.functions:
+            function = program.functions[name]
+            nodes = sum(1 for _ in walk(function.body)) + sum(map(size, _callees(function)))
+            suits = name not in program.out_of_line and can_inline(function)
+            sizes[name] = nodes if suits and nodes <= _MOST_INLINED_NODES else 0
+        return sizes.get(name, 0)
+
+    return set(filter(size, program.functions))
+
+
 def optimised(program: Program) -> Program:
     """Inlined, folded and with only `while` loops, for the viper and native back ends."""
     names = Names(program.functions.values())
-    inlined = {
-        name
-        for name, function in program.functions.items()
-        if name not in program.out_of_line and can_inline(function)
-    }
-    # An intrinsic may do anything that its source shows, which the order of operands must allow for.
+    inlined = _worth_inlining(program)
+    # The order of operands must allow for what an intrinsic's source does.
     known = {name: home.kernels[name].node for name, home in program.intrinsics.items()}
     inliner = Inliner(known | program.functions, inlined, names)
     functions: dict[str, ast.FunctionDef] = {}

@@ -23,6 +23,7 @@ from .tree import (
     call,
     called_name,
     calls_out,
+    clone,
     falls_through,
     jumps,
     load,
@@ -81,7 +82,7 @@ class _Checker:
         body = self._block(node.body[1:] if ast.get_docstring(node) is not None else node.body)
         if falls_through(body):
             body += self._located(node.body[-1], self._return(node, None))
-        result = copy.deepcopy(node)
+        result = clone(node)
         result.body, result.decorator_list = body, []
         return result
 
@@ -112,7 +113,7 @@ class _Checker:
                 return [self._store(target, self._value(value))]
             case ast.Assign(targets, value):
                 statement, typed = self._parked(self._value(value))
-                return [statement, *(self._store(t, copy.deepcopy(typed)) for t in targets)]
+                return [statement, *(self._store(t, clone(typed)) for t in targets)]
             case ast.AugAssign():
                 return self._augmented(node)
             case ast.Expr(ast.Call() as value):
@@ -173,7 +174,7 @@ class _Checker:
         if not (isinstance(value.left, ast.Subscript) and calls_out(value)):
             return [self._store(target, (value, "int"))]
         statement, (value.left.slice, _) = self._parked((value.left.slice, "int"))  # once only
-        place = ast.Subscript(*copy.deepcopy((value.left.value, value.left.slice)), ast.Store())
+        place = ast.Subscript(*clone((value.left.value, value.left.slice)), ast.Store())
         return [statement, ast.Assign([place], value, lineno=0)]
 
     def _loop(
@@ -318,7 +319,7 @@ class _Checker:
                 if not known or (len(operators) > 1 and any(map(calls_out, values))):
                     raise self._refusal(node, "compare ints; in a chain, only without calls")
                 pairs: list[ast.expr] = [
-                    ast.Compare(copy.deepcopy(left), [operator], [right])
+                    ast.Compare(clone(left), [operator], [right])
                     for left, operator, right in zip(values, operators, values[1:], strict=False)
                 ]
                 return pairs[0] if len(pairs) == 1 else ast.BoolOp(ast.And(), pairs)

@@ -4,10 +4,11 @@ Beside Python's own nodes, a checked kernel has calls of the names below, which 
 """
 
 import ast
-import copy
 import itertools
+import pickle
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 BOX = "<box>"  # (int): the same number as an object
 CALL = "<call>"  # (object, objects...): a call of Python
@@ -19,6 +20,14 @@ HOME = "_home"  # the global through which compiled kernels reach the module tha
 POINTER_BYTES = {"ptr8": 1, "ptr16": 2, "ptr32": 4}
 CASTS = ("int", *POINTER_BYTES)
 SMALL_LIMIT = 2**30  # a board's small integers, and so viper's literals, are within this
+
+_Tree = TypeVar("_Tree")
+
+
+def clone(tree: _Tree) -> _Tree:
+    """Several times as fast as copy.deepcopy."""
+    copied: _Tree = pickle.loads(pickle.dumps(tree))
+    return copied
 
 
 def wrapped(value: int) -> int:
@@ -149,7 +158,7 @@ class Substitute(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         value = self.values.get(node.id, node)
-        return ast.Name(value.id, node.ctx) if isinstance(value, ast.Name) else copy.deepcopy(value)
+        return ast.Name(value.id, node.ctx) if isinstance(value, ast.Name) else clone(value)
 
 
 class Names:

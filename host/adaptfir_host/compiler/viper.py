@@ -1,7 +1,6 @@
 """The viper back end: prints a program as source that suits viper's simple code generator."""
 
 import ast
-import copy
 from typing import Any
 
 from .arithmetic import Narrow, overflows
@@ -20,6 +19,7 @@ from .tree import (
     call,
     called_name,
     calls_out,
+    clone,
     load,
     local_types,
     parameter_names,
@@ -131,7 +131,7 @@ def _unboxed(node: ast.expr) -> ast.expr:
 
 def _entry(function: ast.FunctionDef) -> ast.FunctionDef:
     """What Python calls in place of a function that has its registers for parameters."""
-    entry, kind = copy.deepcopy(function), return_type(function)
+    entry, kind = clone(function), return_type(function)
     result = call(function.name, *map(load, parameter_names(function)))
     entry.body = [ast.Return(result if kind == "object" else call(kind, result))]
     return entry
@@ -139,14 +139,14 @@ def _entry(function: ast.FunctionDef) -> ast.FunctionDef:
 
 def to_viper(program: Program, word_bits: int) -> str:
     intrinsics = {name: home.kernels[name] for name, home in program.intrinsics.items()}
-    bodies = {name: copy.deepcopy(kernel.node) for name, kernel in intrinsics.items()}
+    bodies = {name: clone(kernel.node) for name, kernel in intrinsics.items()}
     for body in bodies.values():
         del body.body[: bool(ast.get_docstring(body))]
     inlined = {name for name, kernel in intrinsics.items() if not kernel.out_of_line}
     inliner = Inliner(bodies, inlined, Names([*program.functions.values(), *bodies.values()]))
     functions = []
     for name, original in program.functions.items():
-        function = copy.deepcopy(original)
+        function = clone(original)
         if word_bits > 32:
             _narrow(function, program)
         _Rewrite(function, program).visit(function)

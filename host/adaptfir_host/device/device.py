@@ -130,9 +130,11 @@ class Device:
         if block.uses_adaptfir:
             self.need_firmware()
         built = self._built[block.source]
-        for name, content in {"_own.py": built.text.encode(), **built.files}.items():
-            self._put_file(name, content)
+        files = {"_own.py": built.text.encode(), **built.files}
+        self.call("make_room", list(files))
         try:
+            for name, content in files.items():
+                self._put_file(name, content)
             self.call("create_own", block.expression)
         except Raised as error:
             raise InputError(_own_failure(block, error, f"making {block.expression}")) from None
@@ -141,7 +143,7 @@ class Device:
     def _put_file(self, name: str, content: bytes) -> None:
         """Into the device's RAM, until it has been used."""
         for at in range(0, len(content) or 1, _FILE_PIECE):
-            self._agent.call(["write", name, at], content[at : at + _FILE_PIECE])
+            self._agent.call(["write", name, at, len(content)], content[at : at + _FILE_PIECE])
 
     def need_firmware(self) -> None:
         """Installs adaptfir on a board that has none, and refuses one that has another."""

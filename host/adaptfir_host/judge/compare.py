@@ -2,8 +2,9 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..device.device import Block, Device, Progress, block_inputs
-from ..errors import InputError
+from ..errors import AdaptfirError, InputError
 from ..models.floats import agree
 from ..models.model import State
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
 from ..vectors import Floats, Samples, cancelled_db, first_difference, sha256, window_powers
 from . import curves
+from .parting import Parting
 
 SETTINGS, LOCK_STEP, SAMPLES, CURVE, SAME_BITS = (
     "settings",
@@ -58,6 +60,17 @@ class Verdict:
         found = [f"{check}: {faults[0]}" for check, faults in self.faults.items() if faults]
         figures = f"device {self.device_db:.1f} dB, reference {self.reference_db:.1f} dB"
         return "; ".join([f"{'passed' if self.passed else 'FAILED'} ({figures})", *found])
+
+
+def guarded(faults: Iterable[str]) -> list[str]:
+    """A faulty device may report a state that no filter can be in, and no model can work on."""
+    try:
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            return list(faults)
+    except AdaptfirError:
+        raise
+    except (ArithmeticError, LookupError, ValueError) as error:
+        return [f"its state is impossible ({type(error).__name__}: {error})"]
 
 
 def _first_active(values: Floats) -> int:
@@ -169,13 +182,14 @@ class _FilterRun(_Run):
         self._model = model = spec.model
         self._saved = saved
         device.create(spec)
-        self._setting_faults = list(model.setting_faults(device.settings()))
-        if saved:
+        self._setting_faults = guarded(model.setting_faults(device.settings()))
+        self._state = device.state()
+        self._setting_faults = self._setting_faults or guarded(model.start_faults(self._state))
+        self._new_reference = model.reference
+        if saved and not self._setting_faults:
             device.load(saved)
-        self._state = start = device.state()
-        if not saved and not self._setting_faults:
-            self._setting_faults += model.start_faults(start)
-        self._new_reference = (lambda: model.resumed(start)) if saved else model.reference
+            self._state = device.state()
+            self._new_reference = partial(model.resumed, self._state)
         self._reference = self._new_reference()
         self._expected = curves.free_run(self._reference, inputs)
         super().__init__(device, inputs, self._expected, model.lead)
@@ -216,15 +230,35 @@ class _FilterRun(_Run):
             before, self._state = self._state, self.device.state()
             if start in self._probed:
                 sample = tuple(int(vector[start]) for vector in self.inputs)
-                found = self._model.lock_step(before, self._state, sample, int(self.e[start]))
+                found = guarded(self._lock_step(before, sample, int(self.e[start])))
                 self._lock_step_faults += [f"sample {start}: {fault}" for fault in found]
         if end in self._traced:
             self._steps[end] = self._model.step_size(self.device.state(self._model.step_fields))
+
+    def _lock_step(self, before: State, sample: tuple[int, ...], e: int) -> Iterator[str]:
+        if any(len(self._state[name]) != len(before[name]) for name in before):
+            raise ValueError("a field changed its length")
+        yield from self._model.lock_step(before, self._state, sample, e)
 
     def _reading_faults(self, readings: dict[str, Any]) -> Iterator[str]:
         for name, (value, bound) in self._model.readings(self._state).items():
             readings[name] = self.device.get(name)
             yield from agree(f"at the end, {name}", readings[name], value, bound)
+
+    def _curve_faults(self, notes: list[str]) -> list[str]:
+        noise = self._model.format_noise
+        misses = curves.misses(self._new_reference, noise, self.inputs, self.e, self._expected)
+        found = list(map(str, misses))
+        if not misses or self._setting_faults or self._lock_step_faults or self.same_bits_faults:
+            return found
+        parting = Parting(self.device, self._model, self.inputs, self.e, self.start_again)
+        if causes := guarded(parting.faults(misses)):
+            return [*causes, *found]
+        notes.append(
+            f"The free runs part by sample {parting.sample}, within the rounding of 16-bit samples;"
+            " from the device's own states the reference keeps pace."
+        )
+        return []
 
     def judge(self, places: int | None, trace_points: int, progress: Progress | None) -> Verdict:
         model = self._model
@@ -236,14 +270,11 @@ class _FilterRun(_Run):
         self.run(progress)
         readings: dict[str, Any] = {}
         if sound:
-            self._lock_step_faults += self._reading_faults(readings)
-        found = curves.faults(
-            self._new_reference, model.format_noise, self.inputs, self.e, self._expected
-        )
-        verdict = self.verdict(
-            self._expected,
-            {SETTINGS: self._setting_faults, LOCK_STEP: self._lock_step_faults, CURVE: list(found)},
-        )
+            self._lock_step_faults += guarded(self._reading_faults(readings))
+        notes: list[str] = []
+        faults = {SETTINGS: self._setting_faults, LOCK_STEP: self._lock_step_faults}
+        verdict = self.verdict(self._expected, faults | {CURVE: self._curve_faults(notes)})
+        verdict.notes = notes
         verdict.lock_steps, verdict.readings, verdict.steps = (
             len(self._probed),
             readings,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,24 @@ SECOND_HALF_DB = 1.0
 LEAST_SAMPLES = 256  # in a window
 _PIECE = 2**16
 _NEIGHBOURS = 16
-_NOISE_MARGIN = 4  # on the power that the number formats add
+NOISE_MARGIN = 4  # on the power that the number formats add
 _ROUNDING_POWER = 1 / 4  # LSB^2: what any block of 16-bit samples is allowed
 
 Neighbour = Callable[[float, int], Floats]  # a float run, given the noise to add to d and a seed
+
+
+class Miss(NamedTuple):
+    """A span in which the device's power is outside the band."""
+
+    span: slice
+    limit_db: float
+    apart_db: float
+
+    def __str__(self) -> str:
+        return (
+            f"samples {self.span.start} to {self.span.stop}: the output is {self.apart_db:+.1f} dB"
+            f" from the reference's, where {self.limit_db:g} dB is allowed"
+        )
 
 
 def _noise(rng: np.random.Generator, size: float, count: int) -> Floats:
@@ -50,9 +65,7 @@ def _nudge(powers: Floats) -> float:
     return float(0.5 + 0.05 * np.sqrt(powers.min()))
 
 
-def _power_faults(
-    device: Samples, reference: Floats, noise: Floats, neighbour: Neighbour
-) -> Iterator[str]:
+def _misses(device: Samples, reference: Floats, noise: Floats, neighbour: Neighbour) -> list[Miss]:
     spans = _spans(len(device))
     factors = np.array([10 ** (limit / 10) for _, limit in spans])
 
@@ -64,31 +77,26 @@ def _power_faults(
     for seed in range(_NEIGHBOURS + 1):
         outside = (found > (high + noise) * factors) | ((found + noise) * factors < low)
         if not outside.any():
-            return
+            break
         if seed < _NEIGHBOURS:  # signs and levels are chaotic: correct runs spread, so see how far
             nearby = powers(neighbour(_nudge(expected), seed))
             low, high = np.minimum(low, nearby), np.maximum(high, nearby)
-    apart = decibels(found) - decibels(expected)
-    for at in np.flatnonzero(outside):
-        span, limit = spans[at]
-        yield (
-            f"samples {span.start} to {span.stop}: the output is {apart[at]:+.1f} dB from the"
-            f" reference's, where {limit:g} dB is allowed"
-        )
+    apart = decibels((found + 1 / 12) / (expected + 1 / 12))
+    return [Miss(*spans[at], apart[at]) for at in np.flatnonzero(outside)]
 
 
-def faults(
+def misses(
     new_reference: Callable[[], Reference],
     format_noise: Callable[..., float],
     inputs: Sequence[Samples],
     device: Samples,
     reference: Floats,
-) -> Iterator[str]:
+) -> list[Miss]:
     noise = [format_noise(*(v[span] for v in inputs)) for span, _ in _spans(len(device))]
-    yield from _power_faults(
+    return _misses(
         device,
         reference,
-        _NOISE_MARGIN * np.array(noise),
+        NOISE_MARGIN * np.array(noise),
         lambda nudge, seed: free_run(new_reference(), inputs, nudge, seed),
     )
 
@@ -103,9 +111,9 @@ def own_faults(
         noise = _noise(np.random.default_rng(seed), nudge, len(device))
         return block.expected(*inputs[:-1], inputs[-1] + noise)
 
-    rounding = _NOISE_MARGIN * _ROUNDING_POWER
+    rounding = NOISE_MARGIN * _ROUNDING_POWER
     spans = [span for span, _ in _spans(len(device))]
-    found = list(_power_faults(device, reference, np.full(len(spans), rounding), neighbour))
+    found = list(map(str, _misses(device, reference, np.full(len(spans), rounding), neighbour)))
     if not found:
         powers = np.array([mean_square(reference[span]) for span in spans])
         apart = np.array([mean_square((device - reference)[span]) for span in spans])

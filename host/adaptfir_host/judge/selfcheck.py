@@ -23,7 +23,7 @@ from ..models.settings import Keywords
 from ..models.signals import tour
 from ..models.spec import FilterSpec, expression
 from ..vectors import Samples, decibels, first_difference, sha256
-from .compare import compare
+from .compare import compare, guarded
 from .ensemble import run_ensemble
 
 KNOWN_BITS_FILE = Path(models.__file__).with_name("known_bits.json")
@@ -147,7 +147,7 @@ def _edge_faults(family: type[Model], keywords: Keywords, device: Device) -> Ite
         if error.kind != "MemoryError" and (model or error.kind != "ValueError"):
             yield f"it raised {error.kind}: {error.message}"
         return
-    yield from model.setting_faults(device.settings()) if model else ["it was not refused"]
+    yield from guarded(model.setting_faults(device.settings())) if model else ["it was not refused"]
 
 
 def _edges(family: type[Model], device: Device) -> Result:

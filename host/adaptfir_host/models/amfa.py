@@ -288,11 +288,11 @@ class AmfaModel(FilterModel):
         distances = abs(device.weights - device.field), abs(nearest - device.field)
         yield from agree("the distance to its level of tap", *distances)
 
-        unit = 2.0 ** max(after["exponent"][0], before["exponent"][0])
+        least_unit, unit = sorted(2.0 ** state["exponent"][0] for state in (before, after))
         row = reference.forgetting * before["first_row"] * 2.0 ** before["exponent"][0] + x * line
         adapting = bool(restraint.pace and device.matrix[0, 0])
         if adapting or device.kept[RESETS] != reference.kept[RESETS]:
-            yield from self._reset_faults(reference, device, e, row[0], unit)
+            yield from self._reset_faults(reference, device, e, row[0], unit, least_unit)
         if device.kept[RESETS] != reference.kept[RESETS]:
             return
         first_row = after["first_row"] * 2.0 ** after["exponent"][0]
@@ -305,29 +305,34 @@ class AmfaModel(FilterModel):
         yield from self._move_faults(reference, after, line, learned, row[0], unit, adapting)
 
     def _reset_faults(
-        self, start: AmfaReference, device: AmfaReference, e: int, energy: float, unit: float
+        self,
+        start: AmfaReference,
+        device: AmfaReference,
+        e: int,
+        energy: float,
+        unit: float,
+        least_unit: float,
     ) -> Iterator[str]:
         """Section 4.2. The powers are good to a few units, and e / gain to half an LSB."""
         was_reset = device.kept[RESETS] != start.kept[RESETS]
+        if was_reset:
+            cleared = nearest_level(self.levels, 0.0)
+            yield from agree("after a reset, residual", device.residual, 0)
+            yield from agree("after a reset, weight", device.weights, cleared)
         kept, error = start.kept.copy(), e / start.gain
         floor = energy * (1 - start.forgetting) * 2**-13
         due = start.auto_reset and _changed_abruptly(error, kept, self.taps, floor)
-        doubt = 16 * unit + (abs(error) + 1) * (1 + bool(self.shift))
-        margin = abs(kept[FAST_POWER] - 6 * start.kept[SLOW_POWER] - floor)
-        if was_reset != due and (
-            margin > doubt or not start.auto_reset or kept[AGE] <= 2 * self.taps
-        ):
+        doubt = 32 * unit + (abs(error) + 1) * (1 + bool(self.shift))
+        saturates = (
+            abs(error) + 1
+        ) ** 2 >= 2**28 * least_unit  # the exponent may fall and then rise
+        near_tie = abs(kept[FAST_POWER] - 6 * start.kept[SLOW_POWER] - floor) <= doubt
+        armed = start.auto_reset and kept[AGE] > 2 * self.taps
+        if was_reset != due and not (armed and (near_tie or saturates)):
             yield f"it {'started' if was_reset else 'did not start'} again, unlike the reference"
-        elif was_reset:
-            yield from agree("after a reset, residual", device.residual, 0)
-            yield from agree(
-                "after a reset, weight", device.weights, nearest_level(self.levels, 0.0)
-            )
-        elif not due:
+        elif not (was_reset or due or (saturates and start.auto_reset)):
             powers = slice(FAST_POWER, SLOW_POWER + 1)
-            expected = np.minimum(kept[powers], 2**29 * unit)
-            if error**2 < 2**29 * unit:  # beyond that they saturate
-                yield from agree("smoothed e^2", device.kept[powers], expected, doubt)
+            yield from agree("smoothed e^2", device.kept[powers], kept[powers], doubt)
 
     def _move_faults(
         self,

@@ -281,7 +281,7 @@ class GradientModel(FilterModel):
 
     def _sum_faults(self, state: State) -> Iterator[str]:
         """The running sums of equations 10 and 12 are exact."""
-        now, earlier = state["line"][1:], state["line"][:-1]
+        now = state["line"][1:]
         yield from agree("the sum of x^2", state["energy"] @ [1024, 1], now @ now)
         if self.normalised and (self.sign_error or self.sign_data):
             yield from agree("the sum of |x|", state["magnitude"][0], np.abs(now).sum())
