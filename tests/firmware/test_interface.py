@@ -1,6 +1,8 @@
 """The firmware's public names, on MicroPython itself."""
 
 import ast
+import base64
+import json
 import shutil
 
 import pytest
@@ -235,3 +237,53 @@ print(outputs)
     assert ast.literal_eval(micropython(PRELUDE + script)) == ast.literal_eval(
         (tmp_path / "outputs-v1.txt").read_text()
     )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("build", BUILDS)
+def test_every_familys_stored_states_carry_on_bit_for_bit(micropython, tmp_path, build, version):
+    """Each was saved after 777 samples, by the release that brought in its version."""
+    stored = json.loads((ROOT / "tests" / "stored" / f"states-v{version}.json").read_text())
+    for number, entry in enumerate(stored.values()):
+        (tmp_path / f"{number}.state").write_bytes(base64.b64decode(entry["base64"]))
+    script = f"""
+from adaptfir import *
+for number, code in enumerate({list(stored)}):
+    f, e = eval(code), array("h", d)
+    f.process(*inputs(f, x, e) + (e,))  # so that nothing is as a constructor leaves it
+    f.load("%d.state" % number)
+    e = array("h", d)
+    f.process(*inputs(f, x, e) + (e,))
+    print(sum(v * (i + 1) for i, v in enumerate(e)))
+    assert "another kind" in raised(SignSign(1).load, "%d.state" % number)
+"""
+    sums = [str(entry["next_output_sum"]) for entry in stored.values()]
+    assert micropython(PRELUDE + script, build).split() == sums
+
+
+def test_a_state_is_known_by_its_fields_names(micropython):
+    """So a later release can add a field, and tell this one that it has."""
+    script = """
+import hashlib
+def write(content):
+    with open("state", "wb") as file:
+        file.write(content + hashlib.sha256(content).digest()[:8])
+
+f, g = NLMS(4), NLMS(4)
+f.process(x, d, array("h", d))
+f.save("state")
+content = open("state", "rb").read()[:-8]
+at = content.index(b"\\x05carry")
+write(content[:at] + content[at + 15 :])
+g.load("state")
+assert g.weights == f.weights
+write(content + b"\\x03new\\x04\\0\\0\\0\\0")
+print(raised(g.load, "state"))
+write(b"AFIR\\x03" + content[5:])
+print(raised(g.load, "state"))
+write(content)
+print(raised(NLMS(4, leak=3).load, "state"))
+"""
+    later, also_later, other = micropython(PRELUDE + script).splitlines()
+    assert later == also_later == "ValueError: state was saved by a later adaptfir"
+    assert other.endswith("(leak differs)")

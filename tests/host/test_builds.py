@@ -10,19 +10,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from make_package_json import PACKAGE_FILE, package_text
 
 import bare_metal
 import build_images
 from adaptfir_host import DeviceError, FilterSpec, InputError, open_target
 from adaptfir_host.compiler import package
+from adaptfir_host.compiler.builds import mpy_cross
 from adaptfir_host.compiler.platforms import ARCHITECTURES
-from adaptfir_host.compiler.source import FIRMWARE, SubsetError, module_names, read_module
+from adaptfir_host.compiler.program import optimised
+from adaptfir_host.compiler.source import FIRMWARE, module_names, read_module
 from adaptfir_host.device.targets import default_target, unix
 from adaptfir_host.device.targets.pico import PICO
 from adaptfir_host.judge import selfcheck
+from adaptfir_host.models.model import all_models
+from adaptfir_host.models.signals import tour
 from hosted import hosted_firmware, run_hosted
 from support import built, cli_json, require
+from update_lists import NAMES_FILE, PACKAGE_FILE, names_text, package_text
 
 KERNELS = [read_module(name) for name in module_names() if read_module(name).kernels]
 
@@ -69,8 +73,8 @@ def test_other_builds_on_a_32_bit_board(qemu_image, build):
 @pytest.mark.parametrize("core", bare_metal.CORES)
 def test_each_core_gives_the_same_bits(core):
     firmware = bare_metal.native_firmware(core)
-    for spec, count in selfcheck.FILTER_CASES:
-        x, d = selfcheck.vectors(spec, count)
+    for case in (case for model in all_models() for case in model.cases()):
+        spec, (x, d) = case.spec, case.vectors()
         assert np.array_equal(run_hosted(spec, x, d, firmware), run_hosted(spec, x, d)), spec
     results = []
     for side in (firmware, hosted_firmware()):
@@ -85,7 +89,7 @@ def test_each_core_gives_the_same_bits(core):
 def test_cortex_m4_code_multiplies_and_accumulates(tmp_path):
     from adaptfir_host.compiler.native import machine_code
 
-    code, _ = machine_code(package.programs("armv7em", True)["_nlms"], "nlms", "armv7em")
+    code, _ = machine_code(optimised(package.split("native")[1]["_nlms"]), "nlms", "armv7em")
     halves = np.frombuffer(code[: len(code) // 2 * 2], "<u2")
     mla_or_smla = (
         (halves[:-1] & 0xFFE0 == 0xFB00) & (halves[1:] >> 12 != 15) & (halves[1:] & 0xC0 == 0)
@@ -96,13 +100,13 @@ def test_cortex_m4_code_multiplies_and_accumulates(tmp_path):
 @pytest.mark.parametrize("architecture", ["armv6m", "xtensawin", "rv32imc"])
 def test_every_module_compiles(architecture):
     for path in FIRMWARE.parent.glob("[ae]*/**/*.py"):
-        assert package.mpy_cross(path.read_text(), path.name, architecture)[:1] == b"M"
+        assert mpy_cross(path.read_text(), path.name, architecture)[:1] == b"M"
     platform = replace(PICO, mpy=PICO.mpy & 0x3FF | ARCHITECTURES.index(architecture) << 10)
     assert "_amfa.mpy" in package.build_package("viper", platform)
 
 
 def test_no_kernel_indexes_by_a_variable_in_a_register():
-    """MicroPython 1.26 and 1.27 corrupt such an index. The subset itself bars -x and ~x."""
+    """MicroPython 1.26 and 1.27 corrupt such an index. The subset itself sees to -x and ~x."""
     found = []
     for module in KERNELS:
         for name, kernel in module.kernels.items():
@@ -120,18 +124,6 @@ def test_no_kernel_indexes_by_a_variable_in_a_register():
             }
             found += [f"{module.name}.{name}: {index}" for index in indexes & set(registers)]
     assert found == []
-
-
-@pytest.mark.parametrize(
-    "line", ["value = -value", "value = ~value", "value /= 2", "value = [1]", "value = 0x40000000"]
-)
-def test_the_subset_refuses_with_file_and_line(tmp_path, line):
-    (tmp_path / "kernels").mkdir()
-    (tmp_path / "kernels" / "bad.py").write_text(
-        f"@micropython.viper\ndef f(value: int):\n    {line}\n"
-    )
-    with pytest.raises(SubsetError, match=r"bad\.py:3: "):
-        read_module("kernels.bad", tmp_path)
 
 
 def test_repeated_constants_agree():
@@ -178,7 +170,8 @@ def test_old_firmware_and_impossible_builds_are_named():
 
 def test_package_json_lists_every_file():
     assert PACKAGE_FILE.read_text() == package_text()
-    assert ["adaptfir/agent.py"] * 2 in json.loads(package_text())["urls"]
+    assert NAMES_FILE.read_text() == names_text()
+    assert ["adaptfir/agent/frames.py"] * 2 in json.loads(package_text())["urls"]
 
 
 def test_the_manifest_freezes_a_working_package(qemu_image, monkeypatch, tmp_path):
@@ -186,7 +179,7 @@ def test_the_manifest_freezes_a_working_package(qemu_image, monkeypatch, tmp_pat
     image = shutil.copy(build_images.qemu(FIRMWARE.parent / "manifest.py"), tmp_path)
     monkeypatch.setitem(os.environ, "ADAPTFIR_QEMU_IMAGE", image)
     spec = FilterSpec("nlms", 5, canceller=True)
-    x, d = selfcheck.vectors(spec, 100)
+    x, d = (vector[-100:] for vector in tour(5)())
     with open_target("qemu") as device, device.prompt() as repl:
         frozen = (
             "import sys\nfor m in list(sys.modules):del sys.modules[m]\nsys.path[:]=['.frozen']\n"

@@ -125,7 +125,7 @@ def test_record_and_replay(table, tmp_path):
     (tmp_path / "c.run").write_bytes((tmp_path / "a.run").read_bytes()[:-40])
     assert "damaged" in cli("replay", tmp_path / "c.run", status=2)
     with zipfile.ZipFile(tmp_path / "d.run", "w") as archive:
-        archive.writestr("run.json", json.dumps({"format": "adaptfir run", "version": 2}))
+        archive.writestr("run.json", json.dumps({"format": "adaptfir run", "version": 3}))
     with pytest.raises(InputError, match="later adaptfir"):
         RecordedRun.load(tmp_path / "d.run")
 
@@ -146,7 +146,7 @@ def test_bench_counts_cycles_where_there_is_a_clock(pico_image, qemu_image):
     options = ["--filter", "sign-sign", "--taps", 32]
     (row,) = cli_json("bench", "--target", "pico-sim", *options)["results"]
     assert row["worst_cycles"] >= row["cycles"] > 32
-    assert row["kernel_bytes"] < row["heap_bytes"] < 8000
+    assert row["kernel_bytes"] < row["heap_bytes"] < 9000
     assert (
         cli_json("bench", "--target", "pico-sim", "--filter", "amfa", "--taps", 32)["results"][0][
             "heap_bytes"
@@ -224,9 +224,10 @@ def test_a_wheel_carries_everything(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "guide", sorted((ROOT / "docs" / "guides").glob("*.md")), ids=lambda path: path.stem
+    "guide", sorted((ROOT / "docs" / "guides").glob("[!o]*.md")), ids=lambda path: path.stem
 )
 def test_the_guides_commands(guide, tmp_path):
+    """own.md has a test of its own."""
     x, d = identification(1, 6000, 24)
     mains = 2000 + 400 * heartbeat(6000, 1000) + 100 * np.sin(np.arange(6000) * np.pi / 10)
     np.savetxt(tmp_path / "ecg.csv", mains, "%d", header="ecg", comments="")

@@ -1,5 +1,6 @@
 """The harness can fail: faults planted in a copy of the firmware are caught without known bits."""
 
+import ast
 import shutil
 
 import numpy as np
@@ -7,7 +8,9 @@ import pytest
 
 from adaptfir_host import FilterSpec, InputError, compare, open_target
 from adaptfir_host.compiler.source import FIRMWARE
+from adaptfir_host.models.model import all_models
 from adaptfir_host.models.signals import identification
+from support import ROOT
 
 NLMS, LMS, SIGN_SIGN, AMFA = (FilterSpec(name, 8) for name in ("nlms", "lms", "sign-sign", "amfa"))
 CANCELLER = FilterSpec("nlms", 8, canceller=True)
@@ -34,7 +37,7 @@ FAULTS = {
         CURVE,
     ),
     "a stuck counter": (GRADIENT, "        s[STEP] = step\n", "", SIGN_SIGN, STEP),
-    "a wrong table entry": ("exp_table.py", " 6027,", " 6927,", AMFA, STEP),
+    "a wrong table entry": ("exp_table.py", " 6027,", " 6927,", AMFA, "settings"),
     "a wrong temperature": ("kernels/boltzmann.py", "(21 - up)", "(22 - up)", AMFA, STEP),
     "a wrong cost": (
         "kernels/amfa.py",
@@ -113,13 +116,20 @@ def test_a_correct_device_passes_on_clicks_and_odd_steps(device, settings, cance
 
 
 def test_settings_reach_the_device_as_given(device):
-    from adaptfir_host.judge.snapshot import Snapshot
-
     given = {"step": 0.03, "step_min": 0.001, "step_max": 2.5, "rho": 5e-5, "leak": 10, "shift": 2}
     spec = FilterSpec("sign-error", 4, given)
-    device.create(spec)
-    r = Snapshot.take(device, spec).reference()
+    r = spec.model.reference()
     assert (r.step, r.low, r.high, r.rho, r.leak, r.gain) == pytest.approx(
         (0.03, 0.001, 2.5, 5e-5, 2**-10, 4), rel=1e-4
     )
     assert (r.sign_error, r.sign_data, r.normalised) == (True, False, False)
+    assert compare(device, spec, *identification(1, 300, 4))
+
+
+def test_only_the_models_know_a_filter_by_name():
+    names = [name for model in all_models() for name in (model.name, model.class_name) if name]
+    folders = [ROOT / "host" / "adaptfir_host" / name for name in ("compiler", "judge", "device")]
+    for folder in [*folders, FIRMWARE / "agent"]:
+        for path in folder.rglob("*.py"):
+            texts = {getattr(node, "value", None) for node in ast.walk(ast.parse(path.read_text()))}
+            assert texts.isdisjoint(names), path

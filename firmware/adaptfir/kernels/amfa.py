@@ -204,7 +204,7 @@ def _update(s: ptr32, tap: int) -> int:  # out of line
     diagonal = s[FIRST_ROW] + s[WIDTH] * tap
     if diagonal >= s[ROWS_END]:
         diagonal -= s[ROWS_END] - s[ROWS]
-    curvature = s[diagonal] + s[LOADING]
+    curvature = int(larger(s[diagonal] + s[LOADING], 1))  # even if a callback has reset them
     before = s[RESIDUAL + record]
     field = s[FIELD + record]
     reach = int(clamp(curvature, 0, 8191)) << 17  # a longer way would be cut short anyway

@@ -34,24 +34,21 @@ def block_length(x: object, d: object, e: object) -> int:
 
 
 @micropython.viper
-def cut_to_size(number: object) -> int:  # out of line
+def _cut_to_size(number: object) -> int:  # out of line
     """int() alone would keep a big integer's low bits, and so take 2^32 + 5 for 5."""
     return int(max(min(number, _FAR_TOO_LARGE), 0 - _FAR_TOO_LARGE))
 
 
 @micropython.viper
-def _unusual_sample(given: object) -> int:  # out of line
-    value = int(cut_to_size(given))
-    if (value + 32768) >> 16:
-        raise ValueError("samples must be from -32768 to 32767")
-    return value
+def whole(given: object) -> int:
+    return int(given) if int(is_small(given)) else int(_cut_to_size(given))
 
 
 @micropython.viper
 def sample(given: object) -> int:
-    value = int(given)
-    if not int(is_small(given)) or (value + 32768) >> 16:
-        return int(_unusual_sample(given))
+    value = int(whole(given))
+    if (value + 32768) >> 16:
+        raise ValueError("samples must be from -32768 to 32767")
     return value
 
 

@@ -8,8 +8,8 @@ Each kernel returns 0, or -1 if it was handed the wrong buffers or settings.
 import micropython
 from micropython import const
 
-from ..shared.buffers import is_small, item_count
-from .arguments import cut_to_size
+from ..shared.buffers import item_count
+from .arguments import whole
 from .fixed import saturate
 
 TYPE_CHECKING = False
@@ -27,11 +27,6 @@ _BYTES = const(66)
 
 
 @micropython.viper
-def _setting(given: object) -> int:
-    return int(given) if int(is_small(given)) else int(cut_to_size(given))
-
-
-@micropython.viper
 def _amplify(top: int, low_byte: int, gain: int) -> int:
     """A 16-bit sample and its next 8 bits, times the gain. The sum stays within 2^31."""
     scaled = top * gain + (low_byte * gain >> 8)
@@ -40,8 +35,8 @@ def _amplify(top: int, low_byte: int, gain: int) -> int:
 
 @micropython.viper
 def adc(counts: object, samples: object, gain_q8: object, zero_count: object) -> int:
-    gain = int(_setting(gain_q8))
-    zero = int(_setting(zero_count))
+    gain = int(whole(gain_q8))
+    zero = int(whole(zero_count))
     count = int(item_count(samples, _SIGNED))
     if count < 0 or int(item_count(counts, _UNSIGNED)) != count or (gain - 1 | zero) >> 16:
         return -1
@@ -66,8 +61,8 @@ def _frame_bytes(frames: object, samples: object, bits: int, place: int) -> int:
 
 @micropython.viper
 def unpack(frames: object, samples: object, width: object, place: int, gain_q8: object) -> int:
-    bits = int(_setting(width))
-    gain = int(_setting(gain_q8))
+    bits = int(whole(width))
+    gain = int(whole(gain_q8))
     size = int(_frame_bytes(frames, samples, bits, place))
     if size < 0 or (gain - 1) >> 16:
         return -1
@@ -85,7 +80,7 @@ def unpack(frames: object, samples: object, width: object, place: int, gain_q8: 
 
 @micropython.viper
 def pack(frames: object, samples: object, width: object, place: int) -> int:
-    bits = int(_setting(width))
+    bits = int(whole(width))
     size = int(_frame_bytes(frames, samples, bits, place))
     if size < 0:
         return -1

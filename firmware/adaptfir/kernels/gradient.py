@@ -138,7 +138,8 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
 def _plan(s: ptr32) -> int:  # out of line
     """Renews the budget, and returns it less the waiting update."""
     leaving = s[s[HEAD] + 1 + (s[KIND] & SIGN_DATA)]  # the waiting update has it
-    length = int(root_bound(((s[ENERGY] + (leaving * leaving >> 10)) >> 2) + 1)) << 1  # Q10
+    energy = int(larger(s[ENERGY], 0)) + (leaving * leaving >> 10)
+    length = int(root_bound((energy >> 2) + 1)) << 1  # Q10
     length = int(larger(length + (length >> 3), int(clamp(length << 1, 0, 2048))))
     s[ENERGY_CAP] = length * length - 1
     squares = 0
@@ -295,6 +296,7 @@ def _invert_norm(s: ptr32) -> int:
         norm += s[ENERGY] + s[DAMPING]
     else:
         norm += s[MAGNITUDE] << 5
+    norm = int(larger(norm, 1))  # a callback in mid-sample can spoil the sums
     bits = s[NORM_BITS]
     while norm >> bits != 1:
         if norm >> bits:

@@ -61,11 +61,13 @@ class Job:
     ) -> "Outcome":
         block, (x, d) = self.block, self.vectors()
         verdict = compare(device, block, x, d, trace_points=trace_points, progress=progress)
-        notes, figures = self.notes + verdict.notes, {}
+        notes = self.notes + verdict.notes
+        figures: dict[str, Any] = {}
         if isinstance(block, OwnBlock):
+            figures["own"] = str(block.file)
             if device.call("clock"):
                 timing = time_block(device, block, x, d)
-                figures = {name: timing[name] for name in ("microseconds", "cycles")}
+                figures |= {name: timing[name] for name in ("microseconds", "cycles")}
         elif block.model.line_hz:
             figures["hum_db"] = round(self._line_drop_db(block.model.line_hz, verdict.e), 2)
             notes += [_lock_note(block, verdict, figures["hum_db"])] if verdict.readings else []
@@ -75,7 +77,7 @@ class Job:
             )
         elif verdict.readings:
             notes += filter(None, [block.model.limit_note(verdict.weights)])
-        if verdict and verdict.reference_db - verdict.device_db > 1:
+        if verdict and verdict.reference_db - verdict.device_db > 1 and not verdict.notes:
             notes.append("The gap to the reference is within the noise of 16-bit arithmetic.")
         late = len(d) - len(self.recording.d.samples)
         aligned = verdict.e[late:], verdict.reference_e[late:]

@@ -32,9 +32,10 @@ def device_line(identity: dict[str, str]) -> str:
 
 def run_summary(summary: dict[str, Any]) -> str:
     verdict = "PASSED: the device agrees" if summary["passed"] else "FAILED: the device disagrees"
+    drop = "less power than d" if "own" in summary else "cancelled"
     lines = [
         f"{summary['filter']} on {device_line(summary['device'])}",
-        f"{summary['samples']:,} samples: {summary['device_db']:.1f} dB cancelled"
+        f"{summary['samples']:,} samples: {summary['device_db']:.1f} dB {drop}"
         f" (float reference {summary['reference_db']:.1f} dB)",
     ]
     if "hum_db" in summary:

@@ -279,6 +279,10 @@ class _Body:
             case [ast.Attribute(owner, method), *given] if name == CALL:
                 later = [partial(self._value, argument) for argument in given]
                 return runtime.call_method(self._value(owner), method, list(later))
+            case [ast.Call(_, [ast.Constant("len")]) as function, value] if (
+                name == CALL and called_name(function) == GLOBAL
+            ):
+                return runtime.length(self._value(value))
             case [function, *given] if name == CALL:
                 return runtime.call(self._value(function), list(map(self._value, given)))
         if name in self._unit.program.intrinsics:
@@ -374,7 +378,7 @@ class Unit:
         b, runtime = self._begin_entry(f"entry.{function.name}")
         _, given, keywords, objects = b.function.args
         kinds = parameter_types(function)
-        runtime.check_arguments(given, keywords, len(kinds))
+        none = runtime.check_arguments(given, keywords, len(kinds))
         arguments = [runtime.field(objects, index) for index in range(len(kinds))]
         for index, kind in enumerate(kinds):
             if kind != "object":
@@ -385,5 +389,5 @@ class Unit:
         if return_type(function) == "int":
             b.ret(self.boxed(runtime, result))
         else:
-            b.ret(result if self.gives_object(function) else runtime.none())
+            b.ret(result if self.gives_object(function) else none)
         return b.function

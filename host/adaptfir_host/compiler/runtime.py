@@ -4,7 +4,8 @@ The layouts and table positions are those of .mpy version 6.3 (MicroPython 1.23 
 py/nativeglue.h, py/obj.h, py/objfun.h, py/objtype.h, py/objarray.h, py/bc.h and py/emitglue.h.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from llvmlite import ir
 
@@ -103,6 +104,9 @@ class Runtime:
     def text(self, text: str) -> ir.Value:
         return self._invoke("to_object", self.name(text), word(NATIVE_NAME))
 
+    def length(self, value: ir.Value) -> ir.Value:
+        return self._shared(Runtime._length, value)
+
     def is_true(self, value: ir.Value) -> ir.Value:
         return self._builder.and_(self._invoke("is_true", value), word(1))  # a C bool
 
@@ -148,8 +152,8 @@ class Runtime:
         self._shared(Runtime._raise_new, self.name(kind), self.name(message))
         self._builder.unreachable()
 
-    def check_arguments(self, given: ir.Value, keywords: ir.Value, wanted: int) -> None:
-        self._invoke("check_arguments", given, keywords, word(wanted << 17 | wanted << 1))
+    def check_arguments(self, given: ir.Value, keywords: ir.Value, wanted: int) -> ir.Value:
+        return self._shared(Runtime._check, given, keywords, word(wanted))
 
     def define(self, name: str, entry: ir.Function) -> None:
         self._shared(Runtime._define, self.name(name), self._builder.ptrtoint(entry, WORD))
@@ -185,15 +189,26 @@ class Runtime:
             lambda: self._invoke("from_object", value, word(NATIVE_INT)),
         )
 
-    def _address(self, value: ir.Value) -> ir.Value:
-        """An array is told by its type's name, and saves the runtime's 150 cycles."""
-        b = self._builder
+    @contextmanager
+    def _if_array(self, value: ir.Value) -> Iterator[ir.Value]:
+        """An array is told by its type's name. Reading it saves the runtime's 150 cycles."""
+        b, array = self._builder, self._builder.inttoptr(value, ADDRESS)
         with b.if_then(b.icmp_signed("==", b.and_(value, word(3)), word(0))):
-            kind = self.field(b.inttoptr(value, ADDRESS), 0, ADDRESS)
-            name_and_flag = b.and_(self.field(kind, 1), word(-(1 << 16) | INSTANCE_TYPE_FLAG))
-            with b.if_then(b.icmp_signed("==", name_and_flag, b.shl(self.name("array"), word(16)))):
-                b.ret(b.ptrtoint(self.array_items(value), WORD))
+            name_and_flags = self.field(self.field(array, 0, ADDRESS), 1)
+            wanted = b.shl(self.name("array"), word(16))
+            found = b.and_(name_and_flags, word(-(1 << 16) | INSTANCE_TYPE_FLAG))
+            with b.if_then(b.icmp_signed("==", found, wanted)):
+                yield array
+
+    def _address(self, value: ir.Value) -> ir.Value:
+        with self._if_array(value) as array:
+            self._builder.ret(self.field(array, 3))
         return self._invoke("from_object", value, word(NATIVE_POINTER))
+
+    def _length(self, value: ir.Value) -> ir.Value:
+        with self._if_array(value) as array:
+            self._builder.ret(self.small_object(self.field(array, 2)))
+        return self.call(self.load_global("len"), [value])
 
     def _global(self, number: ir.Value) -> ir.Value:
         """The runtime would look in the caller's globals."""
@@ -248,6 +263,14 @@ class Runtime:
     def _raise_new(self, kind: ir.Value, message: ir.Value) -> ir.Value:
         text = self._invoke("to_object", message, word(NATIVE_NAME))
         return self._invoke("raise", self.call(self._shared(Runtime._global, kind), [text]))
+
+    def _check(self, given: ir.Value, keywords: ir.Value, wanted: ir.Value) -> ir.Value:
+        """Returns None, which an entry then has at hand."""
+        b = self._builder
+        with b.if_then(b.icmp_signed("!=", b.or_(b.xor(given, wanted), keywords), word(0))):
+            least_and_most = b.or_(b.shl(wanted, word(17)), b.shl(wanted, word(1)))
+            self._invoke("check_arguments", given, keywords, least_and_most)
+        return self.none()
 
     def _define(self, number: ir.Value, address: ir.Value) -> ir.Value:
         prototype = self._record([word(_VIPER_PROTOTYPE), address, word(0)])

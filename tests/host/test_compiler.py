@@ -1,0 +1,163 @@
+"""Whatever the compiler accepts means the same in every build, and the rest is refused."""
+
+import sys
+import types
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bare_metal
+import kernel_writer
+from adaptfir_host import InputError, OwnBlock, open_target
+from adaptfir_host.compiler.program import gather
+from adaptfir_host.compiler.single_file import build_file
+from adaptfir_host.compiler.source import parse_module
+from adaptfir_host.device.targets.pico import PICO
+
+BUILDS = [("unix", "plain"), ("unix", "viper"), ("qemu", "viper"), ("qemu", "native")]
+INPUTS = st.lists(
+    st.lists(st.integers(-32768, 32767), min_size=5, max_size=5), min_size=3, max_size=3
+)
+
+
+@pytest.fixture(scope="module")
+def devices(qemu_image, unix_platform):
+    """Those that can be had. A board never frees machine code, so it is replaced now and then."""
+    builds = [(t, b) for t, b in BUILDS if t != "unix" or b in unix_platform.builds()]
+    with ExitStack() as stack:
+        opened, uses = [], 0
+
+        def get():
+            nonlocal uses
+            if uses % 5 == 0:
+                stack.close()
+                opened[:] = [stack.enter_context(open_target(*build)) for build in builds]
+            uses += 1
+            return opened
+
+        yield get
+
+
+def on_device(device, text, inputs):
+    device.create(OwnBlock("generated.py", "Block()", source=text))
+    assert device.identity()["build"] == device.build
+    return [device.process_at_once(None, d).tolist() for d in inputs]
+
+
+def on_core(core, text, inputs):
+    """The file's Python runs here, and its kernels as machine code."""
+    module = parse_module("generated", Path("generated.py"), text)
+    names = kernel_writer.namespace(text)
+    kernels = bare_metal.NativeModule(core, gather(module, module.kernels, globals_at_home=names))
+    home = types.ModuleType("generated")
+    home.__getattr__ = names.__getitem__
+    kernels.globals["_home"] = home
+    names["Block"].work = kernels.globals["Block_work"]
+    return kernel_writer.outputs(names["Block"](), inputs)
+
+
+@pytest.mark.parametrize("batch", range(3))
+@settings(max_examples=12)
+@given(st.randoms(use_true_random=True), INPUTS)
+def test_generated_kernels_mean_the_same_in_every_build(devices, batch, rng, inputs):
+    rng.seed(rng.random() + batch)
+    text = kernel_writer.write_file(rng)
+    expected = kernel_writer.outputs(kernel_writer.namespace(text)["Block"](), inputs)
+    for device in devices():
+        assert on_device(device, text, inputs) == expected, f"{device.name} {device.build}\n{text}"
+    core = ["cortex-m0", "rv32imc", "cortex-m33"][batch]
+    assert on_core(core, text, inputs) == expected, f"{core}\n{text}"
+
+
+TEMPLATE = """from array import array
+
+@micropython.viper
+def bump(s: ptr32) -> int:
+    s[0] += 1
+    return 10
+
+@micropython.viper
+def kernel(p: ptr32, n: int, m: int) -> int:
+    {body}
+
+class Block:
+    def process(self, d, e):
+        result = kernel(array("i", [7, -8, 9, 0]), d[0], d[1])
+        e[0], e[1] = result >> 16, (result & 65535 ^ 32768) - 32768
+"""
+KNOWN_TRAPS = [
+    ("s = p\nreturn s[0] + s[1]", (0, 0), -1),
+    ("i = -1\nfor i in range(n):\n    pass\nreturn i", (3, 0), 2),
+    ("i = -1\nfor i in range(n):  # unroll 2\n    p[i] = i\nreturn i", (3, 0), 2),
+    ("t = 0\nfor i in range(n):\n    t += 1\n    i += 5\nreturn t", (4, 0), 4),
+    ("t = 0\nfor i in range(n):  # unroll 2\n    t += p[i]\nreturn t", (-3, 0), 0),
+    ("while n:\n    n -= 1\nelse:\n    return 5\nreturn 6", (2, 0), 5),
+    ("return p[0] + int(bump(p)) + p[0]", (0, 0), 25),
+    ("p[p[3]] += int(bump(p))\nreturn p[0]", (0, 0), 17),
+    ("return n // m * 10 + n % m", (-7, 2), -39),
+    ("return (n << 31) // m", (1, -1), -(2**31)),
+    ("return (n >> m) + (n << m)", (-5, 40), -1),
+    ("return n * 65536 * 65536 + m >> 1", (3, -4), -2),
+    ("return n << 30", (1, 0), 2**30),
+]
+
+
+def with_body(body):
+    return TEMPLATE.format(body=body.replace("\n", "\n    "))
+
+
+@pytest.mark.parametrize(("body", "arguments", "expected"), KNOWN_TRAPS)
+def test_known_traps(devices, body, arguments, expected):
+    for device in devices():
+        ((high, low),) = on_device(device, with_body(body), [arguments])
+        assert (high << 16) + (low & 65535) == expected, device.build
+
+
+@pytest.mark.parametrize(
+    ("body", "line", "words"),
+    [
+        ("n = -n", 10, "write 0 - n"),
+        ("n = ~n", 10, "write n \\^ -1"),
+        ("n /= 2", 10, "the operators are"),
+        ("n = [1]", 10, "no such value"),
+        ("n = 1.5", 10, "no such value"),
+        ("n = 0x40000000", 10, "only inside int"),
+        ("n = p", 10, "holds int, not ptr32"),
+        ("return bump(p) + 1", 10, "convert it with int"),
+        ("return int(bump(p, 1))", 10, "takes 1 positional"),
+        ("return int(bump(n))", 10, "ptr32\\(\\) does not take"),
+        ("return int(uint(n))", 10, "no local, constant or global"),
+        ("if n:\n    t = 1\nreturn t", 12, "may not have been assigned"),
+        ("for i in range(n):\n    pass\nreturn i", 12, "may not have been assigned"),
+        ("for i in range(0, 9, n):\n    pass", 10, "step is a constant"),
+        ("for i in range(n):  # unroll 3\n    p[i] = 0", 10, "power of two"),
+        ("return p[-1]", 10, "from the end"),
+        ("try:\n    pass\nfinally:\n    pass", 10, "no such statement"),
+        ("global TOTAL", 10, "no such statement"),
+        ("return int(kernel(p, n, m))", 9, "calls itself"),
+        ("return n and m", 10, "no such value"),
+    ],
+)
+@pytest.mark.parametrize("build", ["plain", "viper", "native"])
+def test_the_rest_is_refused_with_its_file_and_line(build, body, line, words):
+    with pytest.raises(InputError, match=rf"^mine\.py:{line}: .*{words}"):
+        build_file(Path("mine.py"), with_body(body), build, PICO)
+
+
+def test_a_kernel_whose_name_is_rebound_is_refused():
+    with pytest.raises(InputError, match=r"mine\.py:4: .*bump is bound somewhere else"):
+        build_file(Path("mine.py"), with_body("return 0") + "bump = abs\n", "native", PICO)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs the unix port")
+def test_helpers_that_call_helpers_do_not_blow_up(devices):
+    chain = "@micropython.viper\ndef h0(v: int) -> int:\n    return v + 1\n" + "".join(
+        f"@micropython.viper\ndef h{i + 1}(v: int) -> int:\n"
+        f"    return int(h{i}(v)) if v else int(h{i}(int(h{i}(1))))\n"
+        for i in range(25)
+    )
+    for device in devices():
+        assert on_device(device, chain + with_body("return int(h25(n))"), [(4, 0)]) == [[0, 5]]
