@@ -135,7 +135,8 @@ class Function:
             return f"({left} {symbol} {right})"
 
         def by_constant():
-            return f"({self.pick(*self.ints)} {self.pick('//', '%')} {self.pick(1, 8, 10, -3, -1, 'WIDE')})"
+            divisor = self.pick(1, 8, 10, -3, -1, "WIDE")
+            return f"({self.pick(*self.ints)} {self.pick('//', '%')} {divisor})"
 
         def call():
             counting = [helper for helper in self.helpers if helper.result == "int"]
@@ -154,6 +155,9 @@ class Function:
         return self.pick(*forms)()
 
     def condition(self, depth=2):
+        def inner():
+            return self.condition(depth - 1)
+
         def compared():
             return f"{self.value(depth)} {self.pick(*COMPARISONS)} {self.value(depth - 1)}"
 
@@ -165,10 +169,8 @@ class Function:
         ]
         if depth > 0:
             forms += [
-                lambda: f"not ({self.condition(depth - 1)})",
-                lambda: (
-                    f"({self.condition(depth - 1)} {self.pick('and', 'or')} {self.condition(depth - 1)})"
-                ),
+                lambda: f"not ({inner()})",
+                lambda: f"({inner()} {self.pick('and', 'or')} {inner()})",
                 lambda: f"{self.literal()} <= {self.pick(*self.ints)} < {self.value(0)}",
             ]
         return self.pick(*forms)()

@@ -124,4 +124,4 @@ def false_resets(device: Device, runs: int) -> int:
     ensemble = run_ensemble(
         device, spec, persson(8), AMFA_UNIT, runs, 10_000, 10_000, lambda d, _: (d.get("resets"), 0)
     )
-    return round(runs * ensemble.device.watched[-1])
+    return round(float(runs * ensemble.device.watched[-1]))

@@ -31,7 +31,7 @@ if _AS_WRITTEN:
     if struct.calcsize("P") > 4:
         from .wide_words import without_viper
 
-        __path__ = without_viper(__path__)  # type: ignore[has-type]
+        __path__ = without_viper(__path__)
 
 if sys.implementation.version < (1, 26):
     from .shared.names import stand_in

@@ -79,9 +79,10 @@ for base, arguments in ((SignData, (3,)), (AMFA, (2,)), (Canceller, ()), (HumCan
     for name in list(f.__dict__) + ["taps", "filter", "harmonics"]:
         assert raised(setattr, f, name, 9999) in ("nothing", "AttributeError")
     inputs = (7, 9)[base is HumCanceller:]
-    assert (feed(f), f.step(*inputs), f.weights) == (feed(plain), plain.step(*inputs), plain.weights)
+    mine, theirs = [(feed(g), g.step(*inputs), g.weights) for g in (f, plain)]
+    assert mine == theirs
     assert isinstance(f, base)
-assert raised(setattr, NLMS(2), "taps", 999) == raised(setattr, AMFA(2), "taps", 99) == "AttributeError"
+assert {raised(setattr, f, "taps", 99) for f in (NLMS(2), AMFA(2))} == {"AttributeError"}
 """
 
 # The callback counts the chances that it gets, and strikes at each of them in turn.

@@ -244,7 +244,8 @@ def test_run_reports_records_and_replays(folder, qemu_image):
 
 def test_run_with_two_inputs_in_other_units(tmp_path):
     (tmp_path / "less.py").write_text(
-        "class Less:\n def process(self, x, d, e):\n  for i in range(len(d)): e[i] = (d[i] - x[i]) // 2"
+        "class Less:\n def process(self, x, d, e):\n"
+        "  for i in range(len(d)): e[i] = (d[i] - x[i]) // 2"
     )
     (tmp_path / "floats.py").write_text("def less(x, d, gain=0.5): return (d - x) * gain")
     options = ["--own", "less.py", "--make", "Less()", "--reference", "floats.py:less"]

@@ -10,7 +10,8 @@ from .commands import bench, check, demo, flash, replay, run, tune
 
 app = typer.Typer(
     help="Integer-only adaptive filters for MicroPython boards.\n\nExit status: 0 passed; 1"
-    " the device disagrees with the reference; 2 bad input or usage; 3 the device or the link failed.",
+    " the device"
+    " disagrees with the reference; 2 bad input or usage; 3 the device or the link failed.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

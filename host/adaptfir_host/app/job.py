@@ -53,7 +53,7 @@ class Job:
     def vectors(self) -> tuple[Samples | None, Samples]:
         x, d = self.recording.x, self.recording.d.samples
         if isinstance(self.block, OwnBlock):
-            return x and x.samples, d
+            return x.samples if x else None, d
         return device_vectors(self.recording, self.block, self.delay)
 
     def run(

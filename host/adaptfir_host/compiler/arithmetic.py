@@ -7,6 +7,7 @@ cases in terms of those, and `Narrow` cuts results down where the machine's word
 import ast
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from .source import parse_module
 from .tree import BOX, CALL, CASTS, FENCE, GLOBAL, call, called_name, local_types, type_of
@@ -109,7 +110,7 @@ class Narrow(ast.NodeTransformer):
         )
         return node, spills or left or right
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         match node:
             case ast.Assign([ast.Subscript() as place], value):  # a store drops the high bits
                 self.generic_visit(place)

@@ -1,7 +1,7 @@
 """Builds the firmware package: each file's path below `adaptfir/`, and its bytes.
 
-Kernels that Python uses move to a module of their own, `kernels/hum.py` to `_hum`. A module is left out
-if nothing else in it defines a name.
+Kernels that Python uses move to a module of their own, `kernels/hum.py` to `_hum`. A module is left
+out if nothing else in it defines a name.
 """
 
 import ast

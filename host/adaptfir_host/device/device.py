@@ -260,7 +260,8 @@ class Device:
         """A filter's weights as real numbers, before its `shift`, newest tap first."""
         block = self._current()
         unit = block.model.weight_unit if isinstance(block, FilterSpec) else 1
-        return np.array(self.get("weights")) * unit
+        weights: Floats = np.array(self.get("weights")) * unit
+        return weights
 
     def settings(self) -> State:
         return self._fields(False, [])
@@ -272,12 +273,15 @@ class Device:
     def _fields(self, learned: bool, names: Sequence[str]) -> State:
         """They come as they are saved; see docs/formats.md."""
         content, at, fields = self._agent.call(["fields", int(learned), names]), 0, {}
-        while at < len(content):
-            header = struct.Struct(f"<B{content[at]}sBI")
-            _, name, item_bytes, count = header.unpack_from(content, at)
-            items = np.frombuffer(content, f"<i{item_bytes}", count, at + header.size)
-            fields[name.decode()] = items.astype(np.float64)
-            at += header.size + items.nbytes
+        try:
+            while at < len(content):
+                header = struct.Struct(f"<B{content[at]}sBI")
+                _, name, item_bytes, count = header.unpack_from(content, at)
+                items = np.frombuffer(content, f"<i{item_bytes}", count, at + header.size)
+                fields[name.decode()] = items.astype(np.float64)
+                at += header.size + items.nbytes
+        except (struct.error, TypeError, ValueError):
+            raise DeviceError("the device's state cannot be read; try `adaptfir flash`") from None
         return fields
 
     def saved(self) -> bytes:

@@ -14,7 +14,7 @@ import numpy as np
 from .. import models
 from ..device.agent import Raised
 from ..device.device import Device
-from ..errors import InputError
+from ..errors import DeviceError, InputError, LinkError
 from ..models import converters
 from ..models.floats import agree
 from ..models.model import Case, Model, all_models
@@ -188,7 +188,9 @@ def run_check(name: str, run: Callable[[Device], Result], device: Device) -> Res
     began = time.monotonic()
     try:
         result = run(device)
-    except (Raised, InputError) as error:
+    except LinkError:
+        raise
+    except (DeviceError, ValueError) as error:
         result = Result(name, [" ".join(str(error).split())])
     result.name, result.seconds = name, time.monotonic() - began
     return result

@@ -237,7 +237,8 @@ class AmfaModel(FilterModel):
         terms = np.concatenate([-powers, [0], powers])
         sums = np.unique(terms[:, None] + terms)
         sets = uniform_levels(bits), sums[np.abs(sums) <= 1], np.array([-1.0, 0, 1])
-        return sets[int(levels)]
+        chosen: Floats = sets[int(levels)]
+        return chosen
 
     def reference(self) -> AmfaReference:
         forgetting, auto_reset = 1 - 2.0**-self.memory, bool(self.chosen["auto_reset"])
@@ -463,5 +464,5 @@ class AmfaModel(FilterModel):
 
     @classmethod
     def from_keywords(cls, keywords: Keywords) -> "AmfaModel":
-        levels = keywords.get("levels")
+        levels = keywords.get("levels", 0)
         return cls(keywords | ({"levels": np.divide(levels, 8192)} if is_list(levels) else {}))

@@ -101,7 +101,7 @@ class CancellerReference:
     @property
     def patience(self) -> int:
         """Reviews for which the filter may do great harm before it is reset."""
-        return 2 + self.filter.taps // 64
+        return int(2 + self.filter.taps // 64)
 
     def measure(self) -> None:
         """Closes a tick's books."""
@@ -317,6 +317,8 @@ class CancellerModel(Model):
             case("sign-sign", 4, 0, Stretch(400, 300, 0.1), Stretch(150, 300, 0.1, 900), *clipped),
             case("sign-data", 2, 0, *unplugged, step=16, adaptive=True, step_min=4),
             case("nlms", 70, 33, Stretch(330, 600, 3), Stretch(130, 5), *clipped, step=1),
+            case("nlms", 1, 0, Stretch(70, 900), step=2),
+            case("nlms", 3, 0, Stretch(70, 900), step=1e-5),
             Case(stored, tour(4), "saved by 1.0.0", stored="canceller-v1.state"),
         ]
 

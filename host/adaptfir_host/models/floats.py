@@ -52,7 +52,9 @@ def agree(
     if np.ndim(reference) and np.shape(device) != np.shape(reference):
         yield f"{what}: there are {np.size(device)}; the reference has {np.size(reference)}"
         return
-    found, expected, bounds = np.broadcast_arrays(*map(np.float64, (device, reference, bound)))
+    found, expected, bounds = np.broadcast_arrays(
+        *(np.asarray(v, float) for v in (device, reference, bound))
+    )
     excess = np.abs(found - expected) - bounds - 1e-11 * np.abs(expected)  # floats round too
     if not np.all(excess <= 0):
         worst = int(np.argmax(excess))

@@ -174,7 +174,7 @@ class GradientModel(FilterModel):
         setting, least, most = (self.setting(name + end) for end in ("", "_min", "_max"))
         lowest = self.given.get(least.keyword, setting.low)
         highest = most.within(self.given.get(most.keyword, setting.high), low=lowest)
-        first = self.given.get(setting.keyword, min(max(default, lowest), highest))
+        first: int = self.given.get(setting.keyword, min(max(default, lowest), highest))
         setting.within(first, lowest, highest)
         low, high = (
             (first, min(first * 1024, setting.high)) if self.normalised else (first // 64, first)
@@ -228,7 +228,7 @@ class GradientModel(FilterModel):
     def setting_faults(self, found: State) -> Iterator[str]:
         kind = 0x100 + self.sign_data + 2 * self.sign_error + 4 * self.normalised
         if found["family"][0] != kind:
-            yield f"it is no {self.class_name}: its rule is number {found['family'][0]:g}, not {kind}"
+            yield f"it runs another rule than {self.class_name}'s"
             return
         for name in ("taps", "shift", "leak"):
             yield from agree(name, found[name][0], self.chosen[name])

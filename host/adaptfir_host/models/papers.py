@@ -95,4 +95,4 @@ class Scenario(NamedTuple):
     spec: FilterSpec
     source: Source
     unit: float
-    count: int
+    samples: int

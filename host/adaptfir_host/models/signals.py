@@ -53,7 +53,7 @@ def heartbeat(count: int, rate: float) -> Floats:
 class Stretch(NamedTuple):
     """Part of a case's vectors. Sizes are rms values, in LSB."""
 
-    count: int
+    samples: int
     x: float
     gain: float = 0.5  # of the path
     noise: float | None = None  # in d; by default 30 dB under x
@@ -71,13 +71,13 @@ def stretches(
         rng: Any = np.random.RandomState(seed)
         path = decaying_path(rng, taps, 1)
         waves = [
-            np.where(np.arange(p.count) // p.square % 2, -1, 1)
+            np.where(np.arange(p.samples) // p.square % 2, -1, 1)
             if p.square
-            else coloured_noise(rng, p.count, p.pole)
+            else coloured_noise(rng, p.samples, p.pole)
             for p in parts
         ]
         size, gain, noise, offset = (
-            np.repeat(values, [part.count for part in parts])
+            np.repeat(values, [part.samples for part in parts])
             for values in zip(
                 *((p.x, p.gain, p.x / 32 if p.noise is None else p.noise, p.offset) for p in parts),
                 strict=True,

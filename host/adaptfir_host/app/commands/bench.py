@@ -28,16 +28,16 @@ def bench(
     from ...models.spec import filter_name
 
     check_block(block)
-    inputs = standard_vectors()[:]
+    input_count = 2
     rows: list[tuple[Block, int]] = []
     if mine := options.own_block(own, make, reference):
         if names or taps or not block:
             raise InputError("--own takes no --filter or --taps, and a --block of at least 1")
-        rows, inputs = [(mine, block)], inputs[-mine.reference_inputs :]
+        rows, input_count = [(mine, block)], mine.reference_inputs
     else:
         rows += standard_rows(list(map(filter_name, names or [])), taps or [], block)
     with open_target(target, build) as device, progress_bar("Timing", len(rows)) as advance:
         if not mine:
             device.need_firmware()
-        report = Bench(device, inputs).report(rows, advance)
+        report = Bench(device, standard_vectors()[-input_count:]).report(rows, advance)
     options.finish(report, as_json, printing.bench_summary(report))
