@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -74,9 +75,6 @@ def relay(unix_platform, tmp_path):
     """A board that has the firmware, behind a cable."""
     from relay import Relay
 
-    (tmp_path / "board").mkdir()
+    shutil.copytree(unpacked(unix_platform.choose(None), unix_platform), tmp_path / "board" / "lib")
     with Relay(tmp_path / "board") as cable:
-        with open_target(cable.port, flash=True):
-            pass
-        cable.most_unread = cable.bytes_to_device = 0
         yield cable

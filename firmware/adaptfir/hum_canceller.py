@@ -1,6 +1,6 @@
 """Removes mains hum with no reference input."""
 
-from .kernels.fixed import FAMILY
+from .kernels.fixed import BUSY, FAMILY
 from .kernels.hum import (
     AGE,
     BASELINE,
@@ -69,6 +69,8 @@ class HumCanceller(Block):
 
     def reset(self) -> None:
         s = self._afir_state
+        if s[FAMILY] & ~BUSY != HUM:
+            raise TypeError("self is no such filter")
         set_busy(s, True)
         s[PHASE] = s[BASELINE] = s[AGE] = 0
         s[FREQUENCY] = (s[LOWEST] + s[HIGHEST]) >> 1

@@ -117,9 +117,10 @@ def test_bad_buffers_and_samples_are_refused(micropython, build):
 @pytest.mark.parametrize(
     ("target", "build"), [("pico-sim", "native"), ("qemu", "viper"), ("qemu", "source")]
 )
-def test_boards_refuse_and_allocate_alike(pico_image, qemu_image, target, build):
+def test_boards_refuse_and_allocate_alike(pico_image, qemu_image, monkeypatch, target, build):
     from adaptfir_host import open_target
 
+    monkeypatch.setenv("ADAPTFIR_TIMEOUT", "120")  # it is all one statement at the REPL
     short = (
         (PRELUDE + ALLOCATION + BAD_BUFFERS)
         .replace("1000, ", "100, ")

@@ -48,7 +48,7 @@ for f in made:
         one = kind is HumCanceller
         assert raised(kind.process, stranger, *(x, d, d)[one:]) == "TypeError", (kind, stranger)
         assert raised(kind.step, stranger, *(1000, 1000)[one:]) == "TypeError", (kind, stranger)
-        assert raised(kind.reset, stranger) in ("TypeError", "AttributeError") or stranger in made
+        assert raised(kind.reset, stranger) in ("TypeError", "AttributeError")
 assert raised(SignSign.process, LMS(2), x, d, array("h", d)) in ("TypeError", "nothing")
 """
 

@@ -100,6 +100,7 @@ def test_an_interrupted_flash_is_mended_on_a_bad_line(unix_platform, tmp_path):
 
 def test_a_filter_too_large_for_the_board(pico_image):
     with open_target("pico-sim") as device:
+        device.timing()  # loads the agent
         with device.prompt() as repl:
             repl.evaluate(
                 "0",

@@ -54,6 +54,7 @@ def test_one_damaged_byte_in_a_thousand(device, relay):
 def test_the_line_is_kept_busy_within_127_bytes(relay):
     x, d = identification(1, 2800, 4)
     with open_target(relay.port) as board:
+        board.timing()  # starts the agent
         relay.baud, relay.most_unread, relay.bytes_to_device = 115200, 0, 0
         board.run(SPEC, x, d)
         assert 63 < relay.most_unread <= 127
@@ -149,6 +150,7 @@ def test_a_port_that_is_absent_or_mute(tmp_path):
 def test_an_interrupted_link_is_never_reused(relay, monkeypatch):
     monkeypatch.setenv("ADAPTFIR_TIMEOUT", "2")
     with open_target(relay.port) as board:
+        board.timing()  # starts the agent
         relay.silent = True
         with pytest.raises(LinkError):
             board.create(SPEC)

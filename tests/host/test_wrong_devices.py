@@ -51,16 +51,17 @@ def fails_both(device, spec):
     family = type(spec.model)
     checks = selfcheck.all_checks()
     names = [case.name for case in family.cases()]
+    names.append(f"{family.class_name} at the limits of its settings")
     results = (selfcheck.run_check(name, checks[name], device) for name in names)
     faults = (fault for result in results for fault in result.faults)
     assert any(not fault.startswith("known bits") for fault in faults), spec
 
 
 @pytest.mark.parametrize("name", GRADIENT_FILTERS)
-@pytest.mark.parametrize("flipped", [1, 2, 3])
-def test_a_class_runs_another_filters_rule(tmp_path, name, flipped):
+@pytest.mark.parametrize("kind", [1, 5])
+def test_a_class_runs_another_filters_rule(tmp_path, name, kind):
     module = name.replace("-", "_") + ".py"
-    other = rf"_afir_kind = (\1) ^ {flipped}  #"
+    other = rf"_afir_kind = {kind} if (\1) != {kind} else {(kind + 1) % 7}  #"
     with planted(tmp_path, module, r"_afir_kind = (.*)  #", other) as device:
         fails_both(device, FilterSpec(name, 8))
 

@@ -308,7 +308,8 @@ def _place(s: ptr32, tap: int, value: int) -> object:  # out of line
 def _start_again(s: ptr32) -> object:  # out of line
     """Section 4.2's reset. R is rebuilt as if the signal began with the delay line's contents."""
     taps = s[TAPS]
-    for slot in range(s[ROWS], s[ROWS_END]):
+    end = s[ROWS_END]
+    for slot in range(s[ROWS], end):
         s[slot] = 0
     for i in range(taps):
         record = RECORD * i

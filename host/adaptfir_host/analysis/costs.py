@@ -24,6 +24,10 @@ def _table() -> Any:
     return json.loads(COSTS_FILE.read_text())
 
 
+def is_measured(name: str) -> bool:
+    return any(row["filter"] == name for row in _table()["results"])
+
+
 def _bare(name: str, taps: int) -> Cost:
     rows = [
         r for r in _table()["results"] if r["filter"] == name and r["block"] and not r["canceller"]

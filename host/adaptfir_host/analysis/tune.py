@@ -19,7 +19,7 @@ from ..models.model import filter_models
 from ..models.spec import FilterSpec
 from ..recordings import Recording
 from ..vectors import Floats, cancelled_db, decibels, variance
-from .costs import Cost, pico_cost
+from .costs import Cost, is_measured, pico_cost
 from .path import PathEstimate, device_vectors
 
 _LENGTHS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
@@ -105,7 +105,7 @@ def tune(
     )
     seen = replace(recording, x=x, d=d)
     path = PathEstimate.of(x.samples, d.samples)
-    filters = filter_models()
+    filters = {name: model for name, model in filter_models().items() if is_measured(name)}
     expected = 64 * len(d.samples) + len(filters) * total
 
     def best(specs: list[FilterSpec], *others: Trial) -> list[Trial]:

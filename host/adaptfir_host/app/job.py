@@ -29,7 +29,7 @@ class Job:
     def plan(cls, recording: Recording, spec: FilterSpec, delay: int | None) -> "Job":
         """A delay of None is found from the recording."""
         notes = list(recording.notes)
-        if recording.x is None:
+        if recording.x is None or spec.name not in filter_models():
             return cls(recording, spec, 0, notes)
         if delay and abs(delay) > min(MOST_DELAY, len(recording.d.samples) - 1):
             raise InputError(

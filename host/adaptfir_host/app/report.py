@@ -57,7 +57,7 @@ def write_report(path: Path, outcome: Outcome) -> None:
     if isinstance(block, OwnBlock):
         apart = [("device less reference", outcome.e - outcome.reference_e, plots.REFERENCE)]
         panels.append((_APART, wide, lambda a: plots.signals(a, _APART, apart, rate, unit="LSB")))
-    elif verdict.readings:
+    elif len(verdict.weights):
         model, weights = block.model, (verdict.weights, verdict.reference_weights)
         panels += [
             ("Weights", narrow, lambda a: plots.weights(a, *weights, model.weight_labels)),

@@ -36,13 +36,13 @@ class _afir_Pointer:
         memoryview(self.buffer)
 
     def __getitem__(self, index):
-        return _afir_struct.unpack_from(self.code, self.buffer, self.place(index))[0]
+        return _afir_struct.unpack_from(self.code, self.buffer, self._afir_place(index))[0]
 
     def __setitem__(self, index, value):
         value = _afir_wrap(value) if self.size == 4 else value & (1 << 8 * self.size) - 1
-        _afir_struct.pack_into(self.code, self.buffer, self.place(index), value)
+        _afir_struct.pack_into(self.code, self.buffer, self._afir_place(index), value)
 
-    def place(self, index):
+    def _afir_place(self, index):
         try:
             if index >= 0:
                 _afir_struct.unpack_from(self.code, self.buffer, index * self.size)

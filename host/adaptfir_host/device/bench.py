@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..compiler.package import build_package
 from ..errors import InputError
-from ..models.model import all_models, filter_models
+from ..models.model import FilterModel, all_models, filter_models, named_models
 from ..models.signals import identification
 from ..models.spec import FilterSpec
 from ..vectors import Samples
@@ -44,14 +44,16 @@ def standard_rows(
     if not names and not lengths:
         timed = (row for model in all_models() for row in model.timed())
         return [(spec, STEP if singly else block) for spec, singly in timed]
-    filters, rows = filter_models(), []
-    for name in names or filters:
-        longest = filters[name].setting("taps").high if name in filters else 0
-        usual = (
-            [spec.taps for spec, singly in filters[name].timed() if not singly] if longest else [1]
-        )
-        rows += [(FilterSpec(name, n), block) for n in lengths or usual if names or n <= longest]
-    return rows
+    rows = []
+    for name in names or filter_models():
+        family = named_models().get(name)
+        if family and issubclass(family, FilterModel):
+            usual = [spec.taps for spec, singly in family.timed() if not singly]
+            longest = family.setting("taps").high
+            rows += [FilterSpec(name, n) for n in lengths or usual if names or n <= longest]
+        else:
+            rows.append(family.timed()[0][0] if family else FilterSpec(name))
+    return [(spec, block) for spec in rows]
 
 
 class Bench:

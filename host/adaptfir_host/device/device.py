@@ -28,6 +28,7 @@ Block = FilterSpec | OwnBlock
 Progress = Callable[[int], object]  # told how many more samples are done
 
 _OBJECTIONS = ("ValueError", "TypeError", "MemoryError", "AttributeError")
+_SUPPORT_FUNCTIONS = ("_afir_", "__getitem__", "__setitem__")  # that the plain build adds
 _FILE_PIECE = 1024
 
 
@@ -337,6 +338,7 @@ class Device:
 
 def _own_failure(block: OwnBlock, error: Raised, doing: str) -> str:
     """In the user's terms: their file and line, and none of the agent's."""
-    lines = re.findall(r'(?:_own|_kernels_\w+)\.py", line (\d+)', error.traceback)
+    frames = re.findall(r'(?:_own|_kernels_\w+)\.py", line (\d+), in (\S+)', error.traceback)
+    lines = [line for line, function in frames if not function.startswith(_SUPPORT_FUNCTIONS)]
     where = f"{block.file}:{lines[-1]}" if lines else str(block.file)
     return f"{where}: {doing} raised {error.kind} on the device: {error.message}"

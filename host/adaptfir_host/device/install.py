@@ -5,6 +5,7 @@ import hashlib
 import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from ..compiler.builds import Files
 from ..compiler.package import build_package, version
@@ -88,9 +89,8 @@ class Installer:
         folder = self._destination().folder
         files = build_package(build, self._platform)
         run = self._repl.evaluate
-        path = "/" if folder.startswith("/") else ""
-        for part in [*folder.strip("/").split("/"), *{n.split("/")[0] for n in files if "/" in n}]:
-            path = posixpath.join(path, part)
+        wanted = {parent for name in files for parent in PurePosixPath(folder, name).parents}
+        for path in sorted(map(str, wanted - {PurePosixPath("/"), PurePosixPath(".")})):
             run(f"there({path!r}) or os.mkdir({path!r})")
         present = run(f"{{n:digest({folder!r},[n])for n in code({folder!r})}}")
         for name in set(present) - set(files):  # a .py would shadow the .mpy beside it

@@ -29,6 +29,7 @@ SETTINGS, LOCK_STEP, SAMPLES, CURVE, SAME_BITS = (
     "same bits",
 )
 _EVIDENT_POWER = 100  # LSB^2
+_QUICK_LINK_BLOCK, SLOW_LINK_BLOCK = 2000, 300  # samples in a long block
 _PROGRESS_SAMPLES = 2048
 
 
@@ -93,7 +94,7 @@ class _Run(ABC):
         self.inputs = inputs
         self.count = len(expected)
         self.e = np.empty(self.count, np.int16)
-        self.long_block = 2000 if device.is_quick else 300
+        self.long_block = _QUICK_LINK_BLOCK if device.is_quick else SLOW_LINK_BLOCK
         changes = np.diff(inputs[0].astype(np.float32), prepend=inputs[0][:1])
         active = max(_first_active(inputs[-1] - expected), _first_active(changes) + lead)
         self.opening = min(active + self.long_block, self.count)

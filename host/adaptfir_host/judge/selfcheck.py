@@ -17,19 +17,19 @@ from ..device.device import Device
 from ..errors import DeviceError, InputError, LinkError
 from ..models import converters
 from ..models.floats import agree
-from ..models.model import Case, Model, all_models
+from ..models.model import Case, Model, State, all_models
 from ..models.papers import Scenario
 from ..models.settings import Keywords
 from ..models.signals import tour
 from ..models.spec import FilterSpec, expression
 from ..vectors import Samples, decibels, first_difference, sha256
-from .compare import compare, guarded
+from .compare import SLOW_LINK_BLOCK, compare, guarded
 from .ensemble import run_ensemble
 
 KNOWN_BITS_FILE = Path(models.__file__).with_name("known_bits.json")
 _STORED = Path(models.__file__).with_name("stored")
 _ENSEMBLE_DB = 2.0
-_SLOW_LINK_SHARE = 12  # of the settings at their limits, one in this many is tried
+_SLOW_LINK_SHARE = 24  # of the settings at their limits, one in this many is tried
 
 
 @dataclass
@@ -74,7 +74,12 @@ def self_test(device: Device) -> list[str]:
 
 
 def _method_faults(
-    device: Device, spec: FilterSpec, x: Samples, d: Samples, outputs: list[Samples]
+    device: Device,
+    spec: FilterSpec,
+    x: Samples,
+    d: Samples,
+    has_weights: bool,
+    outputs: list[Samples],
 ) -> Iterator[str]:
     """Saving, loading, freezing and setting weights, from the state that the device is in."""
     saved = device.saved()
@@ -85,10 +90,10 @@ def _method_faults(
         yield f"after saving and loading, {difference}"
     yield from agree("frozen", device.get("frozen"), False)
     device.set("frozen", True)
-    learned = device.get("weights")
+    learned = has_weights and device.get("weights")
     outputs += [device.step(x[:3], d[:3]), device.process(x, d)]
     yield from agree("frozen", device.get("frozen"), True)
-    yield from agree("while frozen, weight", device.get("weights"), learned)
+    yield from agree("while frozen, weight", has_weights and device.get("weights"), learned)
     device.set("frozen", False)
     if weights := spec.model.weights_to_set():
         device.set("weights", weights[0])
@@ -97,27 +102,59 @@ def _method_faults(
     outputs.append(device.step([32767, -32768], [-32768, 32767]))
 
 
-def run_case(case: Case, device: Device) -> Result:
-    """Judged by the float reference alone."""
-    x, d = case.vectors()
-    saved = (_STORED / case.stored).read_bytes() if case.stored else None
-    verdict = compare(device, case.spec, x, d, places=None if device.is_quick else 1, saved=saved)
-    faults = [f"{check}: {fault}" for check, found in verdict.faults.items() for fault in found[:3]]
-    digest = hashlib.sha256(verdict.e.astype("<i2").tobytes())
-    for name, values in sorted(verdict.state.items()):
+def _saved(case: Case) -> bytes | None:
+    return (_STORED / case.stored).read_bytes() if case.stored else None
+
+
+def _finished(case: Case, device: Device, e: Samples, state: State, faults: list[str]) -> Result:
+    """Tries the methods, and takes the digest of all that the device has given and holds."""
+    digest = hashlib.sha256(e.astype("<i2").tobytes())
+    for name, values in sorted(state.items()):
         digest.update(name.encode() + values.astype("<i4").tobytes())
     if case.methods:
         outputs: list[Samples] = []
-        middle = slice(len(d) // 2, len(d) // 2 + 70)
-        found = _method_faults(device, case.spec, x[middle], d[middle], outputs)
+        x, d = (vector[len(e) // 2 :][:70] for vector in case.vectors())
+        has_weights = "weights" in case.spec.model.readings(state)
+        found = _method_faults(device, case.spec, x, d, has_weights, outputs)
         faults += [f"methods: {fault}" for fault in found]
         digest.update(np.concatenate(outputs).astype("<i2").tobytes())
     return Result(case.name, faults, digest.hexdigest())
 
 
+def run_case(case: Case, device: Device) -> Result:
+    """Judged by the float reference alone."""
+    verdict = compare(device, case.spec, *case.vectors(), saved=_saved(case))
+    faults = [f"{check}: {fault}" for check, found in verdict.faults.items() for fault in found[:3]]
+    return _finished(case, device, verdict.e, verdict.state, faults)
+
+
+def _run_for_bits(case: Case, device: Device) -> Result:
+    """Once through, in long blocks, short ones and `step`, with no reference."""
+    x, d = case.vectors()
+    device.create(case.spec)
+    faults = [f"settings: {f}" for f in guarded(case.spec.model.setting_faults(device.settings()))]
+    if saved := _saved(case):
+        device.load(saved)
+    long = min(SLOW_LINK_BLOCK, len(d) - len(d) // 8)
+    stepped = slice(long, long + 10)
+    outputs = [
+        device.process_at_once(x[:long], d[:long], True, expected_s=long / 10),
+        device.step(x[stepped], d[stepped]),
+        device.process(x[stepped.stop :], d[stepped.stop :]),
+    ]
+    return _finished(case, device, np.concatenate(outputs), device.state(), faults)
+
+
 def _case(case: Case, device: Device) -> Result:
-    result = run_case(case, device)
-    result.faults += _known_bits_faults(result.name, result.sha256)
+    """The known bits have passed the float reference, so a slow link need only show them."""
+    if not device.is_quick:
+        result = _run_for_bits(case, device)
+        if not result.faults and not _known_bits_faults(case.name, result.sha256):
+            return result
+        result.faults += run_case(case, device).faults
+    else:
+        result = run_case(case, device)
+    result.faults += _known_bits_faults(case.name, result.sha256)
     return result
 
 

@@ -232,7 +232,7 @@ class AmfaModel(FilterModel):
         if is_list(levels):
             if not 2 <= len(set(levels)) <= 512:
                 raise InputError("there must be from 2 to 512 different levels")
-            return np.unique(levels) / 8192
+            return np.unique(np.divide(levels, 8192))
         powers = 0.5 ** np.arange(bits + 1)
         terms = np.concatenate([-powers, [0], powers])
         sums = np.unique(terms[:, None] + terms)

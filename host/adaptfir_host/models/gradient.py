@@ -172,9 +172,9 @@ class GradientModel(FilterModel):
     def _adapting(self, name: str, default: int) -> tuple[float, float, float]:
         """A parameter's first value and limits. Left alone, it can only make the filter slower."""
         setting, least, most = (self.setting(name + end) for end in ("", "_min", "_max"))
-        lowest = self.given.get(least.keyword, setting.low)
+        lowest: int = self.given.get(least.keyword, setting.low)
         highest = most.within(self.given.get(most.keyword, setting.high), low=lowest)
-        first: int = self.given.get(setting.keyword, min(max(default, lowest), highest))
+        first = self.given.get(setting.keyword, min(max(default, lowest), highest))
         setting.within(first, lowest, highest)
         low, high = (
             (first, min(first * 1024, setting.high)) if self.normalised else (first // 64, first)
@@ -321,7 +321,7 @@ class GradientModel(FilterModel):
         fastest = {"step_q24": cls.setting("step").high, "adaptive": not usual.counts}
         beyond_reach = Stretch(150, 2500, 9, pole=0), Stretch(60, 30000, 1, square=2)
         return [
-            Case(cls.example(), tour(9), methods=True),
+            Case(cls.example(), tour(9), methods=cls.sign_error == cls.sign_data),
             Case(FilterSpec(cls.name, 3, {"adaptive": True, "leak": 9, "shift": 1}), tour(3, 2)),
             Case(FilterSpec(cls.name, 5, limited), tour(5, 3)),
             Case(FilterSpec(cls.name, 2, fastest), stretches(2, *beyond_reach)),
@@ -403,7 +403,8 @@ class SignSignModel(GradientModel):
         stored = Case(
             FilterSpec(cls.name, 3), tour(3), "saved by 1.0.0", stored="sign-sign-v1.state"
         )
-        return [*super().cases(), stored]
+        still = Case(FilterSpec(cls.name, 1, {"step": 0}), stretches(1, Stretch(24, 900)))
+        return [*super().cases(), stored, still]
 
     @classmethod
     def timed(cls) -> list[tuple[FilterSpec, bool]]:

@@ -77,6 +77,7 @@ def run(
 ) -> None:
     """Filter a recording on a device, and check it against the reference."""
     from ...device.targets import open_target
+    from ...models.model import filter_models
     from ...models.settings import parse_settings
     from ...models.spec import FilterSpec, filter_name
     from ...recordings import read_recording
@@ -102,9 +103,13 @@ def run(
         )
         job = Job(recording, block, 0, recording.notes)
     elif hum is None:
-        length = DEFAULT_TAPS if taps is None else taps
-        spec = FilterSpec(filter_name(name or DEFAULT_FILTER), length, chosen, not bare)
-        job = Job.plan(read_recording(file, d_file, x=x, d=d, rate=rate), spec, lag)
+        name = filter_name(name or DEFAULT_FILTER)
+        wrapped = not bare and name in filter_models()
+        spec = FilterSpec(name, DEFAULT_TAPS if taps is None else taps, chosen, wrapped)
+        needs_x = spec.model.inputs == 2
+        job = Job.plan(
+            read_recording(file, d_file, x=x, d=d, rate=rate, needs_x=needs_x), spec, lag
+        )
     else:
         recording = read_recording(file, d_file, x=x, d=d, rate=rate, needs_x=False)
         if {"mains_hz", "rate_hz"} & set(chosen):
