@@ -20,6 +20,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The emulated Pico's slow tests go first, or they would leave a core idle at the end."""
+    items.sort(key=lambda item: "pico-sim" not in item.name)
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from .device.bench import time_block
     from .device.device import Device
     from .device.targets import open_target
-    from .judge.compare import Verdict, compare
+    from .judge.compare import compare
     from .judge.replay import RecordedRun
+    from .judge.verdict import Verdict
     from .models.own import OwnBlock
     from .models.spec import FilterSpec
 
@@ -39,7 +40,7 @@ _HOMES = {
     "FilterSpec": "models.spec",
     "OwnBlock": "models.own",
     "RecordedRun": "judge.replay",
-    "Verdict": "judge.compare",
+    "Verdict": "judge.verdict",
     "compare": "judge.compare",
     "open_target": "device.targets",
     "time_block": "device.bench",

@@ -19,7 +19,8 @@ def device_vectors(recording: Recording, spec: FilterSpec, delay: int) -> tuple[
     d = recording.d.samples
     x = recording.x.samples if recording.x else np.zeros_like(d)
     if spec.canceller:
-        return (np.pad(x, (0, -delay)), np.pad(d, (0, -delay))) if delay < 0 else (x, d)
+        late = spec.model.latency
+        return (np.pad(x, (0, late)), np.pad(d, (0, late))) if late else (x, d)
     return np.pad(x, (max(delay, 0), max(-delay, 0)))[max(-delay, 0) :][: len(d)], d
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..device.device import Device, Progress
 from ..files import replacing
-from ..judge.compare import Verdict, compare
+from ..judge.compare import compare
+from ..judge.verdict import Verdict
 from ..models.choices import DEMO_FILTERS
 from ..models.signals import coloured_noise, decaying_path, heartbeat, through
 from ..models.spec import FilterSpec

@@ -8,8 +8,9 @@ from ..analysis.path import MOST_DELAY, PathEstimate, device_vectors
 from ..device.bench import time_block
 from ..device.device import Block, Device, Progress
 from ..errors import InputError
-from ..judge.compare import Verdict, compare
+from ..judge.compare import compare
 from ..judge.replay import RecordedRun
+from ..judge.verdict import Verdict
 from ..models.choices import QUICKEST_LEARNER
 from ..models.model import filter_models
 from ..models.own import OwnBlock

@@ -1,151 +1,27 @@
 """Runs a block on a device and judges it against its float reference."""
 
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..device.device import Block, Device, Progress, block_inputs
-from ..errors import AdaptfirError, InputError
+from ..errors import InputError
 from ..models.floats import agree
 from ..models.model import State
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
-from ..vectors import Floats, Samples, cancelled_db, first_difference, sha256, window_powers
+from ..vectors import Samples
 from . import curves
 from .parting import Parting
-
-SETTINGS, LOCK_STEP, SAMPLES, CURVE, SAME_BITS = (
-    "settings",
-    "lock step",
-    "samples",
-    "learning curve",
-    "same bits",
-)
-_EVIDENT_POWER = 100  # LSB^2
-_QUICK_LINK_BLOCK, SLOW_LINK_BLOCK = 2000, 300  # samples in a long block
-_PROGRESS_SAMPLES = 2048
+from .streaming import Run
+from .verdict import CURVE, LOCK_STEP, SAMPLES, SETTINGS, Verdict, guarded
 
 
-@dataclass
-class Verdict:
-    e: Samples
-    reference_e: Floats
-    device_db: float
-    reference_db: float
-    sha256: str
-    faults: dict[str, list[str]]  # what each check found wrong
-    lock_steps: int = 0  # samples checked in lock step
-    # At the end: real numbers, or a hum canceller's amplitudes in LSB
-    weights: Floats = field(default_factory=lambda: np.zeros(0))
-    reference_weights: Floats = field(default_factory=lambda: np.zeros(0))
-    readings: dict[str, Any] = field(default_factory=dict)  # the filter's attributes, at the end
-    state: State = field(default_factory=dict)  # and what it has learned
-    steps: dict[int, float] = field(default_factory=dict)  # the step size, by sample
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def passed(self) -> bool:
-        return not any(self.faults.values())
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __repr__(self) -> str:
-        found = [f"{check}: {faults[0]}" for check, faults in self.faults.items() if faults]
-        figures = f"device {self.device_db:.1f} dB, reference {self.reference_db:.1f} dB"
-        return "; ".join([f"{'passed' if self.passed else 'FAILED'} ({figures})", *found])
-
-
-def guarded(faults: Iterable[str]) -> list[str]:
-    """A faulty device may report a state that no filter can be in, and no model can work on."""
-    try:
-        with np.errstate(over="raise", invalid="raise", divide="raise"):
-            return list(faults)
-    except AdaptfirError:
-        raise
-    except (ArithmeticError, LookupError, ValueError) as error:
-        return [f"its state is impossible ({type(error).__name__}: {error})"]
-
-
-def _first_active(values: Floats) -> int:
-    powers = window_powers(values, 32)
-    return (
-        32 * int(np.argmax(powers >= min(powers.max() / 100, _EVIDENT_POWER))) if len(powers) else 0
-    )
-
-
-class _Run(ABC):
-    """Takes a device through the vectors. The opening is run twice, cut in different ways.
-
-    It lasts until the reference has been at work for a while, since on silence any cut would do.
-    """
-
-    def __init__(
-        self, device: Device, inputs: tuple[Samples, ...], expected: Floats, lead: int
-    ) -> None:
-        self.device = device
-        self.inputs = inputs
-        self.count = len(expected)
-        self.e = np.empty(self.count, np.int16)
-        self.long_block = _QUICK_LINK_BLOCK if device.is_quick else SLOW_LINK_BLOCK
-        changes = np.diff(inputs[0].astype(np.float32), prepend=inputs[0][:1])
-        active = max(_first_active(inputs[-1] - expected), _first_active(changes) + lead)
-        self.opening = min(active + self.long_block, self.count)
-        self.stepped = range(0)  # the samples that first go through `step`
-        self.stops = {*range(0, self.count, _PROGRESS_SAMPLES), self.opening, self.count}
-        self.same_bits_faults: list[str] = []
-
-    def part(self, start: int, end: int) -> tuple[Samples | None, Samples]:
-        *x, d = (vector[start:end] for vector in self.inputs)
-        return x[0] if x else None, d
-
-    def run(self, progress: Progress | None) -> None:
-        began = time.monotonic()
-        for start, end in pairwise(sorted(self.stops)):
-            self.advance(start, end)
-            if progress:
-                progress(end - start)
-            if end == self.opening:
-                self._repeat_opening(time.monotonic() - began)
-
-    def advance(self, start: int, end: int) -> None:
-        feed = self.device.step if start in self.stepped else self.device.process
-        self.e[start:end] = feed(*self.part(start, end))
-
-    @abstractmethod
-    def start_again(self) -> bool:
-        """Returns whether the block may be given one buffer for both d and e."""
-
-    def _repeat_opening(self, first_took_s: float) -> None:
-        in_place = self.start_again()
-        ends = [0, *range(self.opening, 0, -self.long_block)[::-1]]
-        again = np.concatenate(
-            [
-                self.device.process_at_once(*self.part(*span), in_place, first_took_s)
-                for span in pairwise(ends)
-            ]
-        )
-        if (differing := np.flatnonzero(again != self.e[: self.opening])).size:
-            first = "step" if differing[0] in self.stepped else "short blocks"
-            self.same_bits_faults.append(
-                f"a block of {min(self.long_block, self.opening)} gives other bits than {first}:"
-                f" {first_difference(self.e[: self.opening], again)}"
-            )
-
-    def verdict(self, expected: Floats, faults: dict[str, list[str]]) -> Verdict:
-        d, e = self.inputs[-1], self.e
-        figures = cancelled_db(d, e), cancelled_db(d, expected), sha256(e)
-        return Verdict(e, expected, *figures, faults | {SAME_BITS: self.same_bits_faults})
-
-
-class _OwnRun(_Run):
+class _OwnRun(Run):
     def __init__(self, device: Device, block: OwnBlock, inputs: tuple[Samples, ...]) -> None:
         self._block = block
         self._expected = block.expected(*inputs)
@@ -176,7 +52,7 @@ class _OwnRun(_Run):
         return verdict
 
 
-class _FilterRun(_Run):
+class _FilterRun(Run):
     def __init__(
         self, device: Device, spec: FilterSpec, inputs: tuple[Samples, ...], saved: bytes | None
     ) -> None:
@@ -216,9 +92,8 @@ class _FilterRun(_Run):
             places = min(max(affordable // (50 + sum(map(len, self._state.values()))), 1), 32)
         count, hop = self.count, self._model.hop
         early = np.geomspace(min(32, count), count, places // 2 + 1)[:-1]
-        ends = np.concatenate([early, np.linspace(0, count, places - len(early) + 1)[1:]]).astype(
-            int
-        )
+        even = np.linspace(0, count, places - len(early) + 1)[1:]
+        ends = np.concatenate([early, even]).astype(int)
         ends = np.where(ends >= hop, ends // hop * hop, ends)
         self._probed = {int(end) - back for end in ends for back in (1, 2) if end >= back}
 
@@ -274,17 +149,16 @@ class _FilterRun(_Run):
             self._lock_step_faults += guarded(self._reading_faults(readings))
         notes: list[str] = []
         faults = {SETTINGS: self._setting_faults, LOCK_STEP: self._lock_step_faults}
-        verdict = self.verdict(self._expected, faults | {CURVE: self._curve_faults(notes)})
-        verdict.notes = notes
-        verdict.lock_steps, verdict.readings, verdict.steps = (
-            len(self._probed),
-            readings,
-            self._steps,
+        return replace(
+            self.verdict(self._expected, faults | {CURVE: self._curve_faults(notes)}),
+            lock_steps=len(self._probed),
+            weights=np.array(readings.get("weights", [])) * model.weight_unit,
+            reference_weights=model.weights_of(self._reference),
+            readings=readings,
+            state=self._state,
+            steps=self._steps,
+            notes=notes,
         )
-        verdict.state = self._state
-        verdict.weights = np.array(readings.get("weights", [])) * model.weight_unit
-        verdict.reference_weights = model.weights_of(self._reference)
-        return verdict
 
 
 def compare(

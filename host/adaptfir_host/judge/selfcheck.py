@@ -23,8 +23,10 @@ from ..models.settings import Keywords
 from ..models.signals import tour
 from ..models.spec import FilterSpec, expression
 from ..vectors import Samples, decibels, first_difference, sha256
-from .compare import SLOW_LINK_BLOCK, compare, guarded
+from .compare import compare
 from .ensemble import run_ensemble
+from .streaming import SLOW_LINK_BLOCK
+from .verdict import guarded
 
 KNOWN_BITS_FILE = Path(models.__file__).with_name("known_bits.json")
 _STORED = Path(models.__file__).with_name("stored")
