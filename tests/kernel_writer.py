@@ -134,6 +134,11 @@ class Function:
                 left = f"int({left})"
             return f"({left} {symbol} {right})"
 
+        def unsigned():
+            first, second = f"uint({inner()})", f"uint({inner()})"
+            shifted = f"({first} {self.pick('+', '*', '^', '<<')} {second}) >> {self.value(0)}"
+            return f"int({self.pick(shifted, f'{first} {self.pick(*COMPARISONS)} {second}')})"
+
         def by_constant():
             divisor = self.pick(1, 8, 10, -3, -1, "WIDE")
             return f"({self.pick(*self.ints)} {self.pick('//', '%')} {divisor})"
@@ -146,6 +151,7 @@ class Function:
             *[arithmetic] * 6,
             *[lambda: self.item(depth), call, lambda: self.value(0)] * 3,
             by_constant,
+            unsigned,
             lambda: f"({self.pick('-', '~')}{self.item(depth)})",
             lambda: f"({inner()} if {self.condition(depth - 1)} else {inner()})",
             lambda: f"int({inner()} {self.pick(*COMPARISONS)} {inner()})",
@@ -356,10 +362,20 @@ class Word(int):
         return super().__new__(cls, word(value))
 
 
+class Unsigned(int):
+    def __new__(cls, value):
+        return super().__new__(cls, int(value) % 2**32)
+
+
+def _operand(value):
+    return value if isinstance(value, Unsigned) else Word(value)
+
+
 for _name in ("add", "sub", "mul", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift"):
     _function = getattr(operator, f"__{_name}__")
     _function = _shift(_function) if "shift" in _name else _function
     setattr(Word, f"__{_name}__", lambda a, b, f=_function: Word(f(int(a), int(b))))
+    setattr(Unsigned, f"__{_name}__", lambda a, b, f=_function: Unsigned(f(int(a), word(b))))
 Word.__neg__ = lambda a: Word(-int(a))
 
 
@@ -379,7 +395,7 @@ class _AsWords(ast.NodeTransformer):
 
     def visit_BinOp(self, node):
         self.generic_visit(node)
-        node.left = ast.Call(ast.Name("Word", ast.Load()), [node.left], [])
+        node.left = ast.Call(ast.Name("operand", ast.Load()), [node.left], [])
         return node
 
     def visit_Call(self, node):
@@ -422,7 +438,13 @@ def _unwrapping(function):
 def namespace(text):
     """A file's globals, with ordinary Python for all but the kernels' operators."""
     names = {kind: lambda buffer, kind=kind: Pointer(kind, buffer) for kind in POINTERS}
-    names |= {"Word": Word, "unwrapping": _unwrapping, "const": int}
+    names |= {
+        "Word": Word,
+        "uint": Unsigned,
+        "operand": _operand,
+        "unwrapping": _unwrapping,
+        "const": int,
+    }
     names["word_range"] = lambda stop, start=0, step=1: range(start, stop, step)
     tree = ast.parse(text.replace("from micropython import const", ""))
     for kernel in [node for node in ast.walk(tree) if getattr(node, "decorator_list", None)]:

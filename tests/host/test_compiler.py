@@ -101,6 +101,7 @@ KNOWN_TRAPS = [
     ("return (n << 31) // m", (1, -1), -(2**31)),
     ("return (n >> m) + (n << m)", (-5, 40), -1),
     ("return n * 65536 * 65536 + m >> 1", (3, -4), -2),
+    ("u = uint(n)\nu >>= m\nreturn int(u) + int(u > uint(n))", (-1, 28), 15),
     ("return n << 30", (1, 0), 2**30),
 ]
 
@@ -129,7 +130,9 @@ def test_known_traps(devices, body, arguments, expected):
         ("return bump(p) + 1", 10, "convert it with int"),
         ("return int(bump(p, 1))", 10, "takes 1 positional"),
         ("return int(bump(n))", 10, "ptr32\\(\\) does not take"),
-        ("return int(uint(n))", 10, "no local, constant or global"),
+        ("return int(divmod(n, m))", 10, "not a local, a constant"),
+        ("return int(uint(n) // m)", 10, "does not divide a uint"),
+        ("return int(uint(n) < m)", 10, "an int with a uint"),
         ("if n:\n    t = 1\nreturn t", 12, "may not have been assigned"),
         ("for i in range(n):\n    pass\nreturn i", 12, "may not have been assigned"),
         ("for i in range(0, 9, n):\n    pass", 10, "step is a constant"),

@@ -43,7 +43,7 @@ def test_adding_a_filter_takes_one_firmware_module_and_one_model(
         assert "changed" not in python(
             f"import runpy; runpy.run_path({tool!r}, run_name='__main__')"
         )
-    assert python(PROVE).splitlines() == ["3 []"] * 4
+    assert python(PROVE).splitlines() == ["4 []"] * 4
     np.savetxt(tmp_path / "in.csv", 500 + np.random.default_rng(0).normal(size=600))
     command_line = "import adaptfir_host.__main__"
     run = "run in.csv --filter dc-blocker --set window_bits=4 --report page.html"

@@ -171,12 +171,12 @@ def test_viper_outside_the_subset_runs_as_it_stands_unless_a_build_is_asked_for(
     @micropython.viper
     def process(self, d, e):
         for i in range(int(len(d))):
-            ptr16(e)[i] = uint(ptr16(d)[i])
+            e[i] = d[i]
 """
     with open_target("qemu") as device:
         verdict = compare(device, own(source, tolerance_lsb=0), None, D)
         assert (verdict.passed, device.identity()["build"]) == (True, "source")
-        assert "mine.py:5: `uint`" in verdict.notes[0]
+        assert "mine.py:5: `d[i]`" in verdict.notes[0]
     with open_target("qemu", "native") as device, pytest.raises(InputError, match=r"mine\.py:5"):
         device.create(own(source))
 
@@ -189,6 +189,7 @@ def test_viper_outside_the_subset_runs_as_it_stands_unless_a_build_is_asked_for(
         (lambda: own("", "Block()", tolerance_lsb=0), InputError, "NameError"),
         (lambda: own("\nimport numpy", tolerance_lsb=0), InputError, r"mine\.py:2: .*ImportError"),
         (lambda: own("raise SystemExit", tolerance_lsb=0), InputError, "SystemExit"),
+        (lambda: own("class B: pass", "B", tolerance_lsb=0), InputError, "add its brackets"),
         (lambda: own("", "5", tolerance_lsb=0), DeviceError, "no attribute 'process'"),
         (
             lambda: block_that("e[99] = 1"),
@@ -210,14 +211,16 @@ def test_mistakes_are_named_and_the_device_stays_usable(device, block, kind, wor
     assert device.run(FilterSpec("lms", 1), [0], [4]).tolist() == [4]
 
 
-def test_the_plain_build_names_the_line_that_leaves_its_buffer():
+def test_an_index_outside_its_buffer_is_named_before_it_can_do_harm(device):
     source = (EXAMPLE / "low_pass.py").read_text().replace("k[4]", "k[5]")
     line = 1 + source[: source.index("k[5]")].count("\n")
-    with (
-        open_target("unix", "plain") as device,
-        pytest.raises(DeviceError, match=rf"mine\.py:{line}: .*index 5 is outside"),
-    ):
-        device.run(own(source, "LowPass(3)"), None, D)
+    with pytest.raises(DeviceError, match=rf"mine\.py:{line}: .*index 5 is outside"):
+        compare(device, own(source, "LowPass(3)"), None, D)
+
+
+def test_a_block_that_needs_e_to_be_zero_fails(device):
+    verdict = compare(device, block_that("for i in range(len(d)): e[i] += d[i]"), None, D)
+    assert "old values in e" in verdict.faults["same bits"][0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-8"])
@@ -266,7 +269,7 @@ def test_run_with_two_inputs_in_other_units(tmp_path):
         ([*OPTIONS, "--record", "low_pass.py"], "never overwritten"),
         (
             [*OPTIONS[:3], "LowPass(9)", *OPTIONS[4:]],
-            "low_pass.py:21: making LowPass(9) raised KeyError",
+            "low_pass.py:21: LowPass(9) raised KeyError",
         ),
     ],
 )

@@ -63,6 +63,8 @@ class Commands:
         """From the files in memory."""
         with self._memory:
             self._block = eval(expression, __import__(_OWN).__dict__)
+        if isinstance(self._block, type):
+            raise TypeError("that is the class itself; add its brackets")
 
     def do_write(self, name: str, at: int, size: int) -> None:
         if not at:
@@ -81,9 +83,9 @@ class Commands:
         half = len(payload) >> 1
         return [array("h", payload[:half]), array("h", payload[half:])]
 
-    def process(self, payload: bytes, in_place: bool = False) -> bytes:
+    def process(self, payload: bytes, in_place: bool = False, filler: bytes = b"\0\0") -> bytes:
         vectors = self._vectors(payload)
-        e = vectors[-1] if in_place else array("h", bytes(2 * len(vectors[0])))
+        e = vectors[-1] if in_place else array("h", filler * len(vectors[0]))
         vectors.append(e)
         started = now_us()
         self._block.process(*vectors)
@@ -92,7 +94,8 @@ class Commands:
         return bytes(e)
 
     def do_process(self, in_place: bool) -> bytes:
-        return self.process(self.attached, in_place)
+        """A frame's e starts as zeros, and this one does not, so a block that reads it shows."""
+        return self.process(self.attached, in_place, b"\x39\x30")
 
     def do_step(self) -> bytes:
         samples = zip(*self._vectors(self.attached))

@@ -32,11 +32,13 @@ def device_line(identity: dict[str, str]) -> str:
 
 def run_summary(summary: dict[str, Any]) -> str:
     verdict = "PASSED: the device agrees" if summary["passed"] else "FAILED: the device disagrees"
-    drop = "less power than d" if "own" in summary else "cancelled"
+    ours, floats = summary["device_db"], summary["reference_db"]
+    level = f"{ours:.1f} dB cancelled (float reference {floats:.1f} dB)"
+    if "own" in summary:
+        level = f"e is at {-ours:+.1f} dB against d (float reference {-floats:+.1f} dB)"
     lines = [
         f"{summary['filter']} on {device_line(summary['device'])}",
-        f"{summary['samples']:,} samples: {summary['device_db']:.1f} dB {drop}"
-        f" (float reference {summary['reference_db']:.1f} dB)",
+        f"{summary['samples']:,} samples: {level}",
     ]
     if "hum_db" in summary:
         lines.append(f"The mains line is down {summary['hum_db']:.1f} dB.")

@@ -44,6 +44,10 @@ def _afir_shift_left(a: int, count: int) -> int:
 @micropython.viper
 def _afir_shift_right(a: int, count: int) -> int:
     return a >> (31 if count >> 5 else count & 31)
+
+@micropython.viper
+def _afir_shift_right_unsigned(a: int, count: int) -> int:
+    return 0 if count >> 5 else (a >> (count & 31)) & ((2 << ((31 - count) & 31)) - 1)
 """
 GUARDS = parse_module("arithmetic", Path(__file__), _GUARDS)
 _GUARD_NAMES = {

@@ -94,4 +94,7 @@ def build_file(path: Path, text: str, wanted: str | None, platform: Platform) ->
     except SubsetError as error:
         if wanted not in (None, "source") or "source" not in platform.builds():
             raise
-        return BuiltFile(text, {}, "source", f"It ran as it stands, since {error}")
+        how = "It ran as it stands"
+        if platform.word_bits > 32:
+            how += ", with 64-bit ints where a board (or pico-sim, or qemu) has 32"
+        return BuiltFile(text, {}, "source", f"{how}, since {error}")

@@ -40,10 +40,11 @@ _BUILTINS = (
 )
 _COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _TYPES = (*CASTS, "object")
+_INTEGERS = ("int", "uint")
 _LONGEST_TEXT = 200  # bytes; native code keeps a text as one of the runtime's names
 _REGISTER_LOCALS = 3
 
-Typed = tuple[ast.expr, str]  # with one of _TYPES, or "bool", which is an int of 0 or 1 afterwards
+Typed = tuple[ast.expr, str]  # with one of _TYPES, or "bool" or "uint", which are ints afterwards
 
 
 def checked(module: Module, kernel: Kernel, globals_at_home: set[str]) -> ast.FunctionDef:
@@ -52,6 +53,11 @@ def checked(module: Module, kernel: Kernel, globals_at_home: set[str]) -> ast.Fu
         return _Checker(module, kernel, globals_at_home).function()
     except RecursionError:
         raise SubsetError(f"{module.path}:{kernel.node.lineno}: it is nested too deeply") from None
+
+
+def _signed_order(value: ast.expr, kind: str) -> ast.expr:
+    """With its top bit turned, a uint compares as an int does."""
+    return ast.BinOp(value, ast.BitXor(), ast.Constant(-(2**31))) if kind == "uint" else value
 
 
 class _Checker:
@@ -77,7 +83,7 @@ class _Checker:
             raise self._refusal(node, "parameters are positional, and have no defaults")
         if not {*self._types.values(), return_type(node)} <= set(_TYPES):
             raise self._refusal(node, f"the types are {', '.join(_TYPES)}")
-        if taken := self._locals & {*self._constants, *CASTS, "range", HOME}:
+        if taken := self._locals & {*self._constants, *CASTS, "uint", "range", HOME}:
             raise self._refusal(node, f"a local cannot be called {taken.pop()}")
         body = self._block(node.body[1:] if ast.get_docstring(node) is not None else node.body)
         if falls_through(body):
@@ -157,7 +163,7 @@ class _Checker:
                 return assign(name, value)
             case ast.Subscript():
                 place: ast.expr = self._item(target, ast.Store())
-                if kind not in ("int", "bool"):
+                if kind not in (*_INTEGERS, "bool"):
                     raise self._refusal(target, "a pointer stores an int; convert with int()")
             case ast.Attribute(owner, name) if kind in ("int", "object"):
                 place = ast.Attribute(self._as("object", owner), name, ast.Store())
@@ -170,9 +176,11 @@ class _Checker:
         target = node.target
         if isinstance(target, ast.Attribute):
             raise self._refusal(node, "an attribute is an object; read it with int() first")
-        value = self._arithmetic(ast.copy_location(ast.BinOp(target, node.op, node.value), node))
-        if not (isinstance(value.left, ast.Subscript) and calls_out(value)):
-            return [self._store(target, (value, "int"))]
+        operation = ast.copy_location(ast.BinOp(target, node.op, node.value), node)
+        value, kind = self._arithmetic(operation)
+        if not (isinstance(target, ast.Subscript) and calls_out(value)):
+            return [self._store(target, (value, kind))]
+        assert isinstance(value, ast.BinOp) and isinstance(value.left, ast.Subscript)
         statement, (value.left.slice, _) = self._parked((value.left.slice, "int"))  # once only
         place = ast.Subscript(*clone((value.left.value, value.left.slice)), ast.Store())
         return [statement, ast.Assign([place], value, lineno=0)]
@@ -236,7 +244,7 @@ class _Checker:
     def _as(self, wanted: str, node: ast.expr) -> ast.expr:
         value, kind = self._value(node)
         if kind != wanted:
-            advice = f"; convert it with {wanted}()" if kind in ("object", "bool") else ""
+            advice = f"; convert it with {wanted}()" if kind in ("object", "bool", "uint") else ""
             raise self._refusal(node, f"it is of type {kind}, where {wanted} is needed{advice}")
         return value
 
@@ -259,7 +267,7 @@ class _Checker:
             case ast.Subscript():
                 return self._item(node, ast.Load()), "int"
             case ast.BinOp():
-                return self._arithmetic(node), "int"
+                return self._arithmetic(node)
             case ast.UnaryOp(ast.USub() | ast.Invert()):
                 return self._negated(node), "int"
             case ast.Compare(_, [_]):
@@ -269,6 +277,8 @@ class _Checker:
                 return ast.IfExp(self._condition(test), *choices), "int"
             case ast.Call(ast.Name(cast), [argument], []) if cast in CASTS:
                 return self._cast(cast, argument), cast
+            case ast.Call(ast.Name("uint"), [argument], []):
+                return self._cast("int", argument), "uint"
             case ast.Call(_, _, []):
                 return self._call(node)
         raise self._refusal(node, "kernels have no such value")
@@ -282,7 +292,7 @@ class _Checker:
             return ast.Attribute(call(GLOBAL, ast.Constant(HOME)), node.id, ast.Load()), "object"
         if node.id in _BUILTINS:
             return call(GLOBAL, ast.Constant(node.id)), "object"
-        raise self._refusal(node, "it is no local, constant or global that a kernel can read")
+        raise self._refusal(node, "it is not a local, a constant, or a global of this file")
 
     def _item(self, node: ast.Subscript, context: ast.expr_context) -> ast.Subscript:
         pointer, kind = self._value(node.value)
@@ -293,10 +303,20 @@ class _Checker:
             raise self._refusal(node, "a pointer does not count from the end")
         return ast.Subscript(pointer, index, context)
 
-    def _arithmetic(self, node: ast.BinOp) -> ast.BinOp:
+    def _arithmetic(self, node: ast.BinOp) -> Typed:
+        """The result has the left operand's type."""
         if type(node.op) not in OPERATIONS:
             raise self._refusal(node, "the operators are + - * // % << >> & | ^")
-        return ast.BinOp(self._as("int", node.left), node.op, self._as("int", node.right))
+        (left, kind), (right, _) = self._integer(node.left), self._integer(node.right)
+        if kind == "uint" and isinstance(node.op, ast.FloorDiv | ast.Mod):
+            raise self._refusal(node, "viper does not divide a uint")
+        if kind == "uint" and isinstance(node.op, ast.RShift):
+            return call("int", call("_afir_shift_right_unsigned", left, right)), kind
+        return ast.BinOp(left, node.op, right), kind
+
+    def _integer(self, node: ast.expr) -> Typed:
+        value, kind = self._value(node)
+        return (value, kind) if kind in _INTEGERS else (self._as("int", node), "int")
 
     def _negated(self, node: ast.UnaryOp) -> ast.expr:
         operand, negates = self._as("int", node.operand), isinstance(node.op, ast.USub)
@@ -314,7 +334,10 @@ class _Checker:
             case ast.UnaryOp(ast.Not(), operand):
                 return ast.UnaryOp(ast.Not(), self._condition(operand))
             case ast.Compare(first, operators, others):
-                values = [self._as("int", value) for value in (first, *others)]
+                typed = [self._integer(value) for value in (first, *others)]
+                if len({kind for _, kind in typed}) > 1:
+                    raise self._refusal(node, "viper does not compare an int with a uint")
+                values = [_signed_order(*operand) for operand in typed]
                 known = all(isinstance(operator, _COMPARISONS) for operator in operators)
                 if not known or (len(operators) > 1 and any(map(calls_out, values))):
                     raise self._refusal(node, "compare ints; in a chain, only without calls")
@@ -336,7 +359,7 @@ class _Checker:
             value, kind = self._kernel_call(argument)
         else:
             value, kind = self._value(argument)
-        if kind == cast or (kind, cast) == ("bool", "int"):
+        if kind == cast or (cast == "int" and kind in ("bool", "uint")):
             return value
         if kind != "object" or isinstance(value, ast.Constant):
             raise self._refusal(argument, f"it is of type {kind}, which {cast}() does not take")

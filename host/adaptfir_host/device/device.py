@@ -28,7 +28,6 @@ Block = FilterSpec | OwnBlock
 Progress = Callable[[int], object]  # told how many more samples are done
 
 _OBJECTIONS = ("ValueError", "TypeError", "MemoryError", "AttributeError")
-_SUPPORT_FUNCTIONS = ("_afir_", "__getitem__", "__setitem__")  # that the plain build adds
 _FILE_PIECE = 1024
 
 
@@ -87,7 +86,7 @@ class Device:
         self._block: Block | None = None
         self._inputs = 0
         self._frame_samples = 1
-        self._built: dict[str, BuiltFile] = {}
+        self._built: dict[object, BuiltFile] = {}
 
     def identity(self) -> dict[str, str]:
         return {
@@ -114,23 +113,27 @@ class Device:
 
     # Making a block
 
-    def create(self, block: Block) -> None:
+    def create(self, block: Block, build: str | None = None) -> None:
+        """A block of your own can have another `build` than the target was opened with."""
         block_inputs(block, [], [])
         self._block, self.own, self._frame_samples = None, None, 1
         if isinstance(block, OwnBlock):
-            self._create_own(block)
+            self._create_own(block, build)
         else:
             self.need_firmware()
             self.call("create", block.model.recipe(), refusal=block.code())
         self._block = block
 
-    def _create_own(self, block: OwnBlock) -> None:
-        if block.source not in self._built:
-            built = build_file(block.file, block.source, self._wanted_build, self.platform)
-            self._built[block.source] = built
+    def built(self, block: OwnBlock, build: str | None = None) -> BuiltFile:
+        key = block.file, block.source, build or self._wanted_build
+        if key not in self._built:
+            self._built[key] = build_file(*key, self.platform)
+        return self._built[key]
+
+    def _create_own(self, block: OwnBlock, build: str | None) -> None:
+        built = self.built(block, build)
         if block.uses_adaptfir:
             self.need_firmware()
-        built = self._built[block.source]
         files = {"_own.py": built.text.encode(), **built.files}
         self.call("make_room", list(files))
         try:
@@ -138,7 +141,8 @@ class Device:
                 self._put_file(name, content)
             self.call("create_own", block.expression)
         except Raised as error:
-            raise InputError(_own_failure(block, error, f"making {block.expression}")) from None
+            doing = block.expression if "<string>" in error.traceback else "loading it"
+            raise InputError(_own_failure(block, error, doing)) from None
         self.own = built
 
     def _put_file(self, name: str, content: bytes) -> None:
@@ -338,7 +342,9 @@ class Device:
 
 def _own_failure(block: OwnBlock, error: Raised, doing: str) -> str:
     """In the user's terms: their file and line, and none of the agent's."""
-    frames = re.findall(r'(?:_own|_kernels_\w+)\.py", line (\d+), in (\S+)', error.traceback)
-    lines = [line for line, function in frames if not function.startswith(_SUPPORT_FUNCTIONS)]
+    # What the plain build adds to the kernels' module has names that start with _afir_ or __.
+    frame = r'(?:_own\.py|_kernels_\w+\.py(?!", line \d+, in _(?:afir)?_))", line (\d+)'
+    lines = re.findall(frame, error.traceback)
     where = f"{block.file}:{lines[-1]}" if lines else str(block.file)
-    return f"{where}: {doing} raised {error.kind} on the device: {error.message}"
+    hint = "" if lines or not doing.startswith("process") else "; the plain build may give the line"
+    return f"{where}: {doing} raised {error.kind} on the device: {error.message}{hint}"

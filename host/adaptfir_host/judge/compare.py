@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..device.device import Block, Device, Progress, block_inputs
-from ..errors import InputError
+from ..errors import DeviceError, InputError, LinkError
 from ..models.floats import agree
 from ..models.model import State
 from ..models.own import OwnBlock
@@ -19,6 +19,8 @@ from . import curves
 from .parting import Parting
 from .streaming import Run
 from .verdict import CURVE, LOCK_STEP, SAMPLES, SETTINGS, Verdict, guarded
+
+_SLOW_LINK_PLAIN_SAMPLES = 16
 
 
 class _OwnRun(Run):
@@ -31,6 +33,18 @@ class _OwnRun(Run):
         self.device.create(self._block)
         return False
 
+    def _check_indexes(self) -> None:
+        """Only the plain build notices an index outside its buffer, so it goes first."""
+        if not self.device.built(self._block).files:
+            return
+        count = self.opening if self.device.is_quick else _SLOW_LINK_PLAIN_SAMPLES
+        try:
+            self.device.create(self._block, "plain")
+            self.device.process_at_once(*self.part(0, min(count, self.long_block)), expected_s=30)
+        except (DeviceError, InputError) as error:
+            if "IndexError" in str(error) or isinstance(error, LinkError):
+                raise  # anything else may be this build's alone, such as its need of big integers
+
     def judge(self, progress: Progress | None) -> Verdict:
         tolerance = self._block.tolerance_lsb
         if tolerance is None and self.count < curves.LEAST_SAMPLES:
@@ -38,6 +52,7 @@ class _OwnRun(Run):
                 f"a learning curve needs {curves.LEAST_SAMPLES} samples, and there are"
                 f" {self.count}; give more, or a tolerance"
             )
+        self._check_indexes()
         self.start_again()
         self.run(progress)
         if tolerance is None:

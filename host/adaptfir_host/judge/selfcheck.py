@@ -108,11 +108,14 @@ def _saved(case: Case) -> bytes | None:
     return (_STORED / case.stored).read_bytes() if case.stored else None
 
 
+def _as_bytes(e: Samples, state: State) -> bytes:
+    fields = (name.encode() + state[name].astype("<i4").tobytes() for name in sorted(state))
+    return e.astype("<i2").tobytes() + b"".join(fields)
+
+
 def _finished(case: Case, device: Device, e: Samples, state: State, faults: list[str]) -> Result:
     """Tries the methods, and takes the digest of all that the device has given and holds."""
-    digest = hashlib.sha256(e.astype("<i2").tobytes())
-    for name, values in sorted(state.items()):
-        digest.update(name.encode() + values.astype("<i4").tobytes())
+    digest = hashlib.sha256(_as_bytes(e, state))
     if case.methods:
         outputs: list[Samples] = []
         x, d = (vector[len(e) // 2 :][:70] for vector in case.vectors())
@@ -158,6 +161,20 @@ def _case(case: Case, device: Device) -> Result:
         result = run_case(case, device)
     result.faults += _known_bits_faults(case.name, result.sha256)
     return result
+
+
+def longer_bits(family: type[Model], device: Device) -> tuple[str, str]:
+    """The digest takes in the state along the way, where a fault shows sooner than in e."""
+    digest = hashlib.sha256()
+    for case in family.longer_cases():
+        device.create(case.spec)
+        for x, d in zip(*(np.array_split(vector, 5) for vector in case.vectors()), strict=True):
+            digest.update(_as_bytes(device.process_at_once(x, d, expected_s=10), device.state()))
+    return f"{family.class_name} on longer signals", digest.hexdigest()
+
+
+def _longer(family: type[Model], device: Device) -> Result:
+    return Result("", _known_bits_faults(*longer_bits(family, device)))
 
 
 def _scenario(scenario: Scenario, device: Device) -> Result:
@@ -213,10 +230,12 @@ def _converters(device: Device) -> Result:
     return Result("", faults)
 
 
-def all_checks() -> dict[str, Callable[[Device], Result]]:
+def all_checks(quick: bool = True) -> dict[str, Callable[[Device], Result]]:
     checks: dict[str, Callable[[Device], Result]] = {}
     for model in all_models():
         checks |= {case.name: partial(_case, case) for case in model.cases()}
+        if quick:
+            checks[f"{model.class_name} on longer signals"] = partial(_longer, model)
         checks[f"{model.class_name} at the limits of its settings"] = partial(_edges, model)
         checks |= {f"{s.name}, {s.spec.name}": partial(_scenario, s) for s in model.scenarios()}
     return checks | {"the converters": _converters}
@@ -237,5 +256,5 @@ def run_check(name: str, run: Callable[[Device], Result], device: Device) -> Res
 
 def check(device: Device) -> Iterator[Result]:
     device.need_firmware()
-    for name, run in all_checks().items():
+    for name, run in all_checks(device.is_quick).items():
         yield run_check(name, run, device)

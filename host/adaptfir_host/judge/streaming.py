@@ -75,8 +75,8 @@ class Run(ABC):
         if (differing := np.flatnonzero(again != self.e[: self.opening])).size:
             first = "step" if differing[0] in self.stepped else "short blocks"
             self.same_bits_faults.append(
-                f"a block of {min(self.long_block, self.opening)} gives other bits than {first}:"
-                f" {first_difference(self.e[: self.opening], again)}"
+                f"a block of {min(self.long_block, self.opening)}, with old values in e, gives"
+                f" other bits than {first}: {first_difference(self.e[: self.opening], again)}"
             )
 
     def verdict(self, expected: Floats, faults: dict[str, list[str]]) -> Verdict:

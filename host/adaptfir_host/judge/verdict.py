@@ -41,7 +41,9 @@ class Verdict:
     def __repr__(self) -> str:
         found = [f"{check}: {faults[0]}" for check, faults in self.faults.items() if faults]
         figures = f"device {self.device_db:.1f} dB, reference {self.reference_db:.1f} dB"
-        return "; ".join([f"{'passed' if self.passed else 'FAILED'} ({figures})", *found])
+        return "; ".join(
+            [f"{'passed' if self.passed else 'FAILED'} ({figures})", *found, *self.notes]
+        )
 
 
 def guarded(faults: Iterable[str]) -> list[str]:

@@ -13,7 +13,7 @@ from . import papers
 from .floats import UNRESTRAINED, Restraint, agree, compiled, saturated
 from .model import Case, FilterModel, Inputs, State
 from .settings import Keywords, Setting, is_list
-from .signals import Stretch, stretches, tour
+from .signals import Stretch, journey, stretches, tour
 from .spec import FilterSpec
 
 LOADING = 2.0**-10  # on R's diagonal, as a share of the larger of R[0][0] and J
@@ -430,6 +430,7 @@ class AmfaModel(FilterModel):
             case(5),
             case(5, *changes, Stretch(60, 300, 0.2), levels="powers-of-two", auto_reset=True),
             case(3, *changes[1:], Stretch(60, 5000, -0.9), auto_reset=True, shift=1, memory=9),
+            case(2, Stretch(300, 900), auto_reset=True),
             case(3, levels="ternary"),
             case(3, levels=[-0.5, -0.1, 0, 0.2, 0.6], updates=1),
             case(2, *fading, bits=12, updates=5, memory=4, shift=2),
@@ -437,6 +438,11 @@ class AmfaModel(FilterModel):
             case(1, Stretch(6, 6500, 0.9), Stretch(3, 9000, -2), schedule="full", bits=9),
             Case(FilterSpec(cls.name, 3), tour(3), "saved by 1.0.0", stored="amfa-v1.state"),
         ]
+
+    @classmethod
+    def longer_cases(cls) -> list[Case]:
+        specs = [FilterSpec(cls.name, taps, {"auto_reset": True}) for taps in (13, 33)]
+        return super().longer_cases() + [Case(spec, journey(9, 3000, spec.taps)) for spec in specs]
 
     @classmethod
     def scenarios(cls) -> list[papers.Scenario]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -218,6 +219,14 @@ class HumModel(Model):
                 "saved by 1.0.0",
                 stored="hum-v1.state",
             ),
+        ]
+
+    @classmethod
+    def longer_cases(cls) -> list[Case]:
+        parts = (1500, 49.2, 3000), (700, 52, 20), (900, 50.7, 25000), (400, 47, 0)
+        return super().longer_cases() + [
+            Case(FilterSpec.hum(50, rate, harmonics=count), partial(_hummed, rate, *parts))
+            for rate, count in ((256, 1), (1000, 5), (3000, 15))
         ]
 
     @classmethod

@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..vectors import Floats, Samples, mean_square
 from .floats import UNRESTRAINED, Restraint, agree
 from .settings import Keywords, Setting, to_keywords
+from .signals import journey
 
 if TYPE_CHECKING:
     from .papers import Scenario
@@ -154,6 +155,15 @@ class Model(ABC):
     @abstractmethod
     def cases(cls) -> list[Case]:
         """Between them they take every way through the kernel, and give every setting."""
+
+    @classmethod
+    def longer_cases(cls) -> list[Case]:
+        """For a quick link: the same requests on signals that are longer and more varied."""
+        lengths = [(case.spec, min(8 * len(case.vectors()[1]), 6000)) for case in cls.cases()]
+        return [
+            Case(spec, journey(min(spec.taps, 9), length, seed))
+            for seed, (spec, length) in enumerate(lengths * 2)
+        ]
 
     @classmethod
     def scenarios(cls) -> list["Scenario"]:

@@ -94,3 +94,16 @@ def tour(taps: int, seed: int = 1) -> Callable[[], tuple[Samples, Samples]]:
     """Quiet, loud, silent and then at full scale: each takes another way through a kernel."""
     quiet, loud, pause = Stretch(80, 130), Stretch(200, 6500), Stretch(taps + 8, 0, noise=2)
     return stretches(taps, quiet, loud, pause, Stretch(24, 32768, -3, 9000, square=3), seed=seed)
+
+
+def journey(taps: int, count: int, seed: int) -> Callable[[], tuple[Samples, Samples]]:
+    """Steady at first, and then through changes of level, path, colour and noise, and pauses."""
+    rng = np.random.RandomState(seed)
+    parts = [Stretch(count // 4, 10 ** rng.uniform(2, 4), rng.uniform(0.2, 1))]
+    while (left := count - sum(part.samples for part in parts)) > 0:
+        size = rng.choice([0, 3, 40, 500, 3000, 3000, 12000, 40000])
+        gain = rng.choice([parts[-1].gain] * 3 + [rng.uniform(-1.5, 1.5), 0, 5])
+        noise = max(size, 30) * rng.choice([0, 0.003, 0.03, 0.03, 2])
+        length = min(rng.randint(count // 40, count // 6) + 1, left)
+        parts.append(Stretch(length, size, gain, noise, rng.choice([0, 0.9]), rng.choice([0, 300])))
+    return stretches(taps, *parts, seed=seed)

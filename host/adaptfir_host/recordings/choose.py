@@ -99,6 +99,8 @@ def _channels(
     path: Path, wanted: dict[str, str | None], notes: list[str], as_given: bool
 ) -> tuple[list[Channel], float | None]:
     file = _open(path, one_signal=len(wanted) == 1)
+    if as_given and len(wanted) == 2 and len(file.names) == 1:
+        raise InputError(f"{path} has one signal, and the reference takes x and d")
     columns: list[Floats] = file.read(_columns(file, wanted))
     notes += file.notes
     if len(columns[0]) < 2:

@@ -26,7 +26,7 @@ def check(
     try:
         with (
             open_target(target, build) as device,
-            progress_bar("Checking", len(selfcheck.all_checks())) as advance,
+            progress_bar("Checking", len(selfcheck.all_checks(device.is_quick))) as advance,
         ):
             for result in selfcheck.check(device):
                 results.append(result)

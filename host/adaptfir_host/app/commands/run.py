@@ -131,5 +131,7 @@ def run(
         write_report(report, outcome)
     if record:
         outcome.recorded().save(record)
+        if not outcome.verdict:
+            outcome.notes.append(f"{record} keeps these wrong bits, and replay will require them.")
     summary = outcome.summary()
     options.finish(summary, as_json, printing.run_summary(summary))
