@@ -1,7 +1,8 @@
-"""Names a Canceller's state."""
+"""Checks a Canceller's settings, and lays out and names its state."""
 
 from .kernels.canceller import (
     AGE,
+    CANCELLER,
     CREDIT,
     DECAY,
     DELAY,
@@ -10,8 +11,12 @@ from .kernels.canceller import (
     LINE_AT,
     PACE,
     PATH_POWER,
+    SLOTS,
     SLOW_X,
     SMOOTHING,
+    TAPS,
+    TICK,
+    UNCERTAIN,
     UNCERTAINTY,
     WORSE_REVIEWS,
     X_OFFSET,
@@ -19,13 +24,31 @@ from .kernels.canceller import (
     X_SUM,
 )
 from .kernels.fixed import FAMILY
+from .kernels.gradient import NORMALISED
 from .shared.fields import column, slots
+from .shared.making import bits_in, checked, new_state, unload, zeros
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
+    from typing import Any
 
     from .shared.block import Fields
+
+
+def configured(filter: "Any", delay: int) -> "tuple[array[int], ...]":
+    """The state, the delay line, and room for a tick of x and of d."""
+    if not hasattr(filter, "_afir_kernel") or not hasattr(filter, "_afir_state"):
+        raise TypeError("Canceller takes a filter, such as NLMS(32)")
+    s = new_state(CANCELLER, SLOTS)
+    s[TAPS] = taps = checked("taps", filter.taps, 1, 1024)
+    s[SMOOTHING] = bits_in(taps // (2 * TICK))
+    s[DELAY] = checked("delay", delay, -32768, 32768)
+    if getattr(filter, "_afir_kind", None) == NORMALISED:
+        s[DECAY] = max(1, min((filter.step_q24 >> 7) // taps, 32767))
+    s[UNCERTAINTY] = UNCERTAIN
+    unload("canceller_state", "shared.fields", "shared.making")
+    return s, zeros("h", abs(delay)), zeros("h", TICK), zeros("h", TICK)
 
 
 def fields(s: "array[int]", line: "array[int]", inner: "Fields") -> "Fields":

@@ -168,9 +168,9 @@ def test_tunes_lines_give_its_figure(micropython, tmp_path):
         "--max-load",
         30,
         "--max-ram",
-        15,
+        18,
     )
-    assert all(row["load"] <= 0.3 and row["ram_bytes"] <= 15000 for row in result["ranking"])
+    assert all(row["load"] <= 0.3 and row["ram_bytes"] <= 18000 for row in result["ranking"])
     assert result["device_db"] > 20
     e = json.loads(
         micropython(

@@ -106,7 +106,7 @@ STEPPED = [name for name in GRADIENT_FILTERS if "nlms" not in name]
 NORMALISED = [name for name in GRADIENT_FILTERS if "nlms" in name]
 GRADIENT = "gradient_settings.py", r"(    taps = checked\()"
 AMFA = "amfa_state.py", r"(    taps = checked\()"
-HUM_CONSTRUCTOR = "hum_canceller.py", r'(?<=\n    )(    checked\("mains_hz")'
+HUM_CONSTRUCTOR = "hum_state.py", r'(    checked\("mains_hz")'
 IGNORED = {
     "step_q24 = None": (GRADIENT, GRADIENT_FILTERS, {"step": 0.002}),
     "step_q24 = step_q24 or None": (GRADIENT, GRADIENT_FILTERS, {"step": 0}),
@@ -149,7 +149,7 @@ def test_a_filters_setting_is_ignored(tmp_path, line):
 )
 def test_a_hum_setting_is_ignored(tmp_path, line):
     file, place = HUM_CONSTRUCTOR
-    with planted(tmp_path, file, place, rf"    {line}\n    \1") as device:
+    with planted(tmp_path, file, place, rf"    {line}\n\1") as device:
         fails_both(device, FilterSpec.hum(60, 2000, harmonics=2, settle_ms=100))
 
 
@@ -157,7 +157,7 @@ def test_a_hum_setting_is_ignored(tmp_path, line):
 @pytest.mark.parametrize(
     ("file", "right", "wrong"),
     [
-        ("canceller.py", r"(        s = new_state)", r"        delay = 0\n\1"),
+        ("canceller_state.py", r"(    s = new_state)", r"    delay = 0\n\1"),
         ("kernels/canceller.py", r"delay = s\[DELAY\]", "delay = 0"),
     ],
 )

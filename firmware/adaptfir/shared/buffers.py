@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from viper import object
 
+_len = len  # viper finds a global in half the time that a builtin takes
+
 
 @micropython.viper
 def item_count(buffer: object, typecode: int) -> int:  # intrinsic # out of line
@@ -23,9 +25,9 @@ def item_count(buffer: object, typecode: int) -> int:  # intrinsic # out of line
     elif typecode == 66:
         expected = 0x80
         if isinstance(buffer, bytes):
-            return int(len(buffer))  # noqa: RUF046
+            return int(_len(buffer))
     try:
-        count = int(len(buffer))  # noqa: RUF046
+        count = int(_len(buffer))
         if count:
             first = buffer[0]
             buffer[0] = 0x18080
