@@ -62,8 +62,8 @@ def _frame_bytes(frames: object, samples: object, bits: int, place: int) -> int:
 @micropython.viper
 def unpack(frames: object, samples: object, width: object, place: int, gain_q8: object) -> int:
     bits = int(whole(width))
-    gain = int(whole(gain_q8))
     size = int(_frame_bytes(frames, samples, bits, place))
+    gain = int(whole(gain_q8))
     if size < 0 or (gain - 1) >> 16:
         return -1
     source = ptr8(frames)
