@@ -2,7 +2,6 @@
 
 import sys
 import types
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -17,33 +16,26 @@ from adaptfir_host.compiler.single_file import build_file
 from adaptfir_host.compiler.source import parse_module
 from adaptfir_host.device.targets.pico import PICO
 
-BUILDS = [("unix", "plain"), ("unix", "viper"), ("qemu", "viper"), ("qemu", "native")]
 INPUTS = st.lists(
     st.lists(st.integers(-32768, 32767), min_size=5, max_size=5), min_size=3, max_size=3
 )
 
 
-@pytest.fixture(scope="module")
-def devices(qemu_image, unix_platform):
-    """Those that can be had. A board never frees machine code, so it is replaced now and then."""
-    builds = [(t, b) for t, b in BUILDS if t != "unix" or b in unix_platform.builds()]
-    with ExitStack() as stack:
-        opened, uses = [], 0
+@pytest.fixture
+def builds(device, qemu_image):
+    """Yields each device and build. QEMU spins while it waits, so it lives only for its turn."""
 
-        def get():
-            nonlocal uses
-            if uses % 5 == 0:
-                stack.close()
-                opened[:] = [stack.enter_context(open_target(*build)) for build in builds]
-            uses += 1
-            return opened
+    def each():
+        yield from ((device, b) for b in ("plain", "viper") if b in device.platform.builds())
+        with open_target("qemu") as board:
+            yield from ((board, build) for build in ("viper", "native"))
 
-        yield get
+    return each
 
 
-def on_device(device, text, inputs):
-    device.create(OwnBlock("generated.py", "Block()", source=text))
-    assert device.identity()["build"] == device.build
+def on_device(device, build, text, inputs):
+    device.create(OwnBlock("generated.py", "Block()", source=text), build)
+    assert device.identity()["build"] == build
     return [device.process_at_once(None, d).tolist() for d in inputs]
 
 
@@ -62,12 +54,12 @@ def on_core(core, text, inputs):
 @pytest.mark.parametrize("batch", range(3))
 @settings(max_examples=12)
 @given(st.randoms(use_true_random=True), INPUTS)
-def test_generated_kernels_mean_the_same_in_every_build(devices, batch, rng, inputs):
+def test_generated_kernels_mean_the_same_in_every_build(builds, batch, rng, inputs):
     rng.seed(rng.random() + batch)
     text = kernel_writer.write_file(rng)
     expected = kernel_writer.outputs(kernel_writer.namespace(text)["Block"](), inputs)
-    for device in devices():
-        assert on_device(device, text, inputs) == expected, f"{device.name} {device.build}\n{text}"
+    for device, build in builds():
+        assert on_device(device, build, text, inputs) == expected, f"{device.name} {build}\n{text}"
     core = ["cortex-m0", "rv32imc", "cortex-m33"][batch]
     assert on_core(core, text, inputs) == expected, f"{core}\n{text}"
 
@@ -111,10 +103,10 @@ def with_body(body):
 
 
 @pytest.mark.parametrize(("body", "arguments", "expected"), KNOWN_TRAPS)
-def test_known_traps(devices, body, arguments, expected):
-    for device in devices():
-        ((high, low),) = on_device(device, with_body(body), [arguments])
-        assert (high << 16) + (low & 65535) == expected, device.build
+def test_known_traps(builds, body, arguments, expected):
+    for device, build in builds():
+        ((high, low),) = on_device(device, build, with_body(body), [arguments])
+        assert (high << 16) + (low & 65535) == expected, build
 
 
 @pytest.mark.parametrize(
@@ -156,11 +148,13 @@ def test_a_kernel_whose_name_is_rebound_is_refused():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs the unix port")
-def test_helpers_that_call_helpers_do_not_blow_up(devices):
+def test_helpers_that_call_helpers_do_not_blow_up(builds):
     chain = "@micropython.viper\ndef h0(v: int) -> int:\n    return v + 1\n" + "".join(
         f"@micropython.viper\ndef h{i + 1}(v: int) -> int:\n"
         f"    return int(h{i}(v)) if v else int(h{i}(int(h{i}(1))))\n"
         for i in range(25)
     )
-    for device in devices():
-        assert on_device(device, chain + with_body("return int(h25(n))"), [(4, 0)]) == [[0, 5]]
+    for device, build in builds():
+        assert on_device(device, build, chain + with_body("return int(h25(n))"), [(4, 0)]) == [
+            [0, 5]
+        ]

@@ -26,12 +26,13 @@ except KeyboardInterrupt:
 """
 
 
-def test_flash_on_an_emulated_pico_with_a_busy_main(pico_image, tmp_path):
+def test_flash_on_an_emulated_pico_with_a_busy_main(pico_image, tmp_path, monkeypatch):
+    monkeypatch.setenv("ADAPTFIR_TIMEOUT", "30")  # as for pico-sim: this board is as slow
     own = {"main.py": BUSY_MAIN, "boot.py": b"print('booted')\n", "lib/mine.py": b"x = 1\n"}
     (tmp_path / "example.py").write_text(README_EXAMPLE[1])
     with ExitStack() as stack:
         port = pico.boot(stack, own, pty=True)
-        printed = cli("flash", "--target", port, ADAPTFIR_TIMEOUT="20")
+        printed = cli("flash", "--target", port)
         assert "native build" in printed
         assert "Self-test passed" in printed
         assert mpremote(port, "run", tmp_path / "example.py").strip() == "50 became 0"
@@ -47,7 +48,7 @@ def test_flash_on_an_emulated_pico_with_a_busy_main(pico_image, tmp_path):
 
         script = (
             f"from adaptfir_host import *\nwith open_target({port!r}) as d:\n"
-            " print(flush=True);d.run(FilterSpec('lms'),[1]*10**6,[1]*10**6)"
+            " d.create(FilterSpec('lms'));print(flush=True);d.process([1]*10**6,[1]*10**6)"
         )
         with subprocess.Popen([COMMAND[0], "-c", script], stdout=subprocess.PIPE) as host:
             assert host.stdout.readline()
