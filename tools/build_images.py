@@ -26,6 +26,7 @@ from filelock import FileLock
 from adaptfir_host.files import cache_dir, replacing
 
 _MAKE = ["make", "-s", f"-j{os.cpu_count()}"]
+_QEMU_HEAP_BYTES = 2**19  # as on a Pico 2; the port's own 140 kB is less than a first Pico has
 _NO_SUBMODULES = [
     "MICROPY_PY_BTREE=0",
     "MICROPY_PY_FFI=0",
@@ -160,6 +161,7 @@ def qemu(manifest: Path | None = None) -> Path:
     _run(
         *_MAKE,
         "BOARD=MPS2_AN385",
+        f"MICROPY_HEAP_SIZE={_QEMU_HEAP_BYTES}",
         f"BUILD={build}",
         f"FROZEN_MANIFEST={manifest or ''}",
         folder=port,

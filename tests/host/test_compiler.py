@@ -1,12 +1,11 @@
 """Whatever the compiler accepts means the same in every build, and the rest is refused."""
 
+import random
 import sys
 import types
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import bare_metal
 import kernel_writer
@@ -16,9 +15,7 @@ from adaptfir_host.compiler.single_file import build_file
 from adaptfir_host.compiler.source import parse_module
 from adaptfir_host.device.targets.pico import PICO
 
-INPUTS = st.lists(
-    st.lists(st.integers(-32768, 32767), min_size=5, max_size=5), min_size=3, max_size=3
-)
+LARGEST_SEEN = random.Random(1469).random() + 1  # over 20 kB of viper in one function
 
 
 @pytest.fixture
@@ -51,16 +48,16 @@ def on_core(core, text, inputs):
     return kernel_writer.outputs(names["Block"](), inputs)
 
 
-@pytest.mark.parametrize("batch", range(3))
-@settings(max_examples=12)
-@given(st.randoms(use_true_random=True), INPUTS)
-def test_generated_kernels_mean_the_same_in_every_build(builds, batch, rng, inputs):
-    rng.seed(rng.random() + batch)
+@pytest.mark.parametrize("seed", [*range(35), LARGEST_SEEN])
+def test_generated_kernels_mean_the_same_in_every_build(builds, seed):
+    rng = random.Random(seed)
     text = kernel_writer.write_file(rng)
+    samples = [0, 1, -1, 32767, -32768, *(rng.randint(-32768, 32767) for _ in range(10))]
+    inputs = [rng.choices(samples, k=5) for _ in range(3)]
     expected = kernel_writer.outputs(kernel_writer.namespace(text)["Block"](), inputs)
     for device, build in builds():
         assert on_device(device, build, text, inputs) == expected, f"{device.name} {build}\n{text}"
-    core = ["cortex-m0", "rv32imc", "cortex-m33"][batch]
+    core = rng.choice(["cortex-m0", "rv32imc", "cortex-m33"])
     assert on_core(core, text, inputs) == expected, f"{core}\n{text}"
 
 
