@@ -74,6 +74,10 @@ class AMFA(Block):
         """How many abrupt changes `auto_reset` has acted on."""
         return self._afir_state[RESETS]
 
+    def _afir_speed_q24(self) -> int:
+        """For Canceller: the step at which NLMS would have as much weight noise."""
+        return self._afir_state[TAPS] << (24 - self._afir_state[MEMORY])
+
     def _afir_fields(self) -> "Fields":
         from .amfa_state import fields
 

@@ -1,6 +1,20 @@
 """What real signals need around a filter."""
 
-from .kernels.canceller import SETTINGS_END, SLOTS, UNCERTAIN, UNCERTAINTY, process, step
+from .kernels.canceller import SLOTS, process, step
+from .kernels.control import (
+    ALLOWANCE,
+    DISCOUNT,
+    EY_EVIDENCE,
+    HOLD,
+    MUTE,
+    PACE,
+    SETTINGS_END,
+    SILENCE,
+    UNCERTAIN,
+    UNCERTAINTY,
+    X_POWER,
+    Y_EVIDENCE,
+)
 from .kernels.fixed import BUSY, FAMILY
 from .shared.block import Block
 
@@ -13,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Canceller(Block):
-    """Blocks DC, delays x, protects the wanted signal and is never much louder than d.
+    """Takes from d what x explains and nothing else, and is never much louder than d.
 
     A negative delay, for a d that leads x, delays d and so the output.
     """
@@ -47,6 +61,24 @@ class Canceller(Block):
         return self._afir_filter
 
     @property
+    def status(self) -> str:
+        """It is "learning", or says why it is not."""
+        s = self._afir_state
+        if self.frozen:
+            return "frozen"
+        if s[PACE]:
+            return "learning"
+        if s[MUTE]:
+            return "d is muted"
+        if s[HOLD] and s[ALLOWANCE]:
+            return "x is clipped"
+        return "x is silent" if s[X_POWER] < SILENCE else "d is too loud"
+
+    @property
+    def learning(self) -> bool:
+        return self.status == "learning"
+
+    @property
     def frozen(self) -> bool:
         return bool(self._afir_filter.frozen)
 
@@ -62,6 +94,8 @@ class Canceller(Block):
     @weights.setter
     def weights(self, weights: "Sequence[int]") -> None:
         self._afir_filter.weights = weights
+        s = self._afir_state
+        s[DISCOUNT] = s[Y_EVIDENCE] = s[EY_EVIDENCE] = 0  # what was known of the old ones
 
     def _afir_fields(self) -> "Fields":
         from .canceller_state import fields

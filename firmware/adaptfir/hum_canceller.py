@@ -2,13 +2,12 @@
 
 from .kernels.fixed import BUSY, FAMILY
 from .kernels.hum import (
-    AGE,
-    BASELINE,
     COSINE_WEIGHT,
     FREQUENCY,
     HARMONIC,
     HIGHEST,
     HUM,
+    LIMIT,
     LOWEST,
     PHASE,
     RECORD,
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class HumCanceller(Block):
-    """`harmonics` is a count, of which those below half the rate are used, or a list of them."""
+    """`harmonics` is a count, which stops at half the rate, or a list, which may go beyond."""
 
     process, step = process, step
 
@@ -41,6 +40,7 @@ class HumCanceller(Block):
 
         self._afir_state = configured(mains_hz, rate_hz, harmonics, settle_ms)
         self._afir_rate_hz = rate_hz
+        self._afir_folded_hz = mains_hz - mains_hz % rate_hz
         self.reset()
 
     def reset(self) -> None:
@@ -48,8 +48,10 @@ class HumCanceller(Block):
         if s[FAMILY] & ~BUSY != HUM:
             raise TypeError("self is no such filter")
         s[FAMILY] |= BUSY
-        s[PHASE] = s[BASELINE] = s[AGE] = 0
-        s[FREQUENCY] = (s[LOWEST] + s[HIGHEST]) >> 1
+        for slot in range(PHASE, HARMONIC):
+            s[slot] = 0
+        s[FREQUENCY] = s[LOWEST] + ((s[HIGHEST] - s[LOWEST]) >> 1)
+        s[LIMIT] = 32767
         for record in range(HARMONIC, len(s), RECORD):
             for slot in range(record + 1, record + RECORD):
                 s[slot] = 0
@@ -71,7 +73,7 @@ class HumCanceller(Block):
         """The frequency that it has locked to."""
         turns, rate = self._afir_state[FREQUENCY], self._afir_rate_hz
         hertz_q18 = (turns >> 12) * rate + ((turns & 4095) * rate >> 12)
-        return (hertz_q18 >> 8) * 1000 >> 10
+        return ((hertz_q18 >> 8) * 1000 >> 10) + 1000 * self._afir_folded_hz
 
     def _afir_fields(self) -> "Fields":
         from .hum_state import fields

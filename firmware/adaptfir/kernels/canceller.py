@@ -1,10 +1,10 @@
-"""Canceller: DC blocking, a bulk delay, step control and the loudness guard, around a filter.
+"""Canceller: takes a filter's output from d as it came, behind a bulk delay and a loudness guard.
 
-Samples reach the filter in runs that end at each tick of 32 samples, where `_decide` restrains
+Samples reach the filter in runs that end at each tick of 32 samples, where control.py restrains
 the filter for the next tick. Ticks count samples, so the caller's blocks change no result.
 
-Offsets are Q14, powers LSB^2 (at most 2^30) and the uncertainty Q28. Products and ratios of
-those go through 15-bit mantissas and saturate at 2^29, so nothing overflows.
+Squares are at most 2^30, and a tick sums 32nds of them. The guard's credit has an exponent that
+keeps it under 2^29. So nothing overflows.
 """
 
 # kernels stay in range
@@ -14,108 +14,92 @@ from micropython import const
 
 from ..shared.buffers import state_of
 from .arguments import block_length, check_family, pass_through, sample
-from .fixed import bit_length, clamp, larger, magnitude, root_bound, saturate, shifted, signed16
+from .centring import centre_on, d_centre, is_centred, recentre, review_window, x_centre
+from .control import clipping_reach, decide
+from .fixed import clamp, saturate, signed16
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from viper import object, ptr16, ptr32
 
-# Viper sees only its own module's constants, so these repeat fixed.py.
+# Viper sees only its own module's constants, so these repeat fixed.py and control.py.
 _FAMILY = const(0)
 _FROZEN = const(1)
 _BUSY = const(1 << 16)
-_FULL_PACE = const(512)
+_TICK = const(32)
+_REVIEW = const(128)
+_SILENCE = const(32)
+_DELAY = const(3)
+_X_TOTAL = const(10)
+_D_TOTAL = const(11)
+_E_TOTAL = const(12)
+_X_SUM = const(13)
+_D_SUM = const(14)
+_E_SUM = const(15)
+_DE_SUM = const(16)
+_PACE = const(21)
+_LIMIT = const(22)
+_DAMPING = const(23)
+_DISCOUNT = const(24)
+_HOLD = const(32)
+_ALLOWANCE = const(33)
+_MUTE = const(34)
+_AGE = const(36)
 
 CANCELLER = const(0x400)  # the family's number
 
-# Settings
-TAPS = const(2)
-DELAY = const(3)  # of x; a negative one delays d
-DECAY = const(4)  # the uncertainty that NLMS removes in a tick at full step, Q16; else 0
-SMOOTHING = const(5)  # log2 of the ticks that the filter spans
-SETTINGS_END = const(6)
+ENHANCE = const(4)  # a setting: the output is what would have been taken from d
 
-# State
-AGE = const(6)  # samples so far; from _DC_WINDOW on, only its place in the review is kept
-X_OFFSET = const(7)
-D_OFFSET = const(8)
-LINE_AT = const(9)
-HOLD = const(10)  # samples until a clipped x has left the filter
-PACE = const(11)  # how the filter is restrained in this tick: a factor on its step,
-LIMIT = const(12)  # the largest error that it learns from,
-DAMPING = const(13)  # and what NLMS adds to beta
-UNCERTAINTY = const(14)  # the weight error's expected squared length
-CREDIT = const(15)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
-CREDIT_BITS = const(16)
-X_POWER = const(17)  # over the filter's length
-E_POWER = const(18)  # rises at once, falls over four ticks
-PATH_POWER = const(19)  # the square of the path's gain, Q14
-WORSE_REVIEWS = const(20)
-X_SUM = const(21)  # this tick's means of x^2, d^2, e^2 and d e, so far
-D_SUM = const(22)
-E_SUM = const(23)
-DE_SUM = const(24)
-SLOW_X = const(25)  # the same over 32 ticks
-SLOW_D = const(26)
-SLOW_E = const(27)
-SLOW_DE = const(28)
-SLOTS = const(29)
+LINE_AT = const(46)
+ORIGIN = const(47)  # a delayed d waits less this, so that an empty line holds its first sample
+CREDIT = const(48)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
+CREDIT_BITS = const(49)
+SLOTS = const(50)
 
-TICK = const(32)
-_REVIEW = const(128)  # samples between looks at the slow powers
-UNCERTAIN = const(1 << 28)
-_DC_WINDOW_BITS = const(9)
-_DC_WINDOW = const(1 << _DC_WINDOW_BITS)
-_SILENCE = const(32)
-_DRIFT_FLOOR_Q14 = const(164)  # 0.01: even a path of no gain may change
-_COHERENT_Q14 = const(4096)  # 0.25
 _MOST_CREDIT = const(1 << 29)
 
 
 @micropython.viper
-def _block_dc(s: ptr32, source: ptr16, start: int, to: ptr16, count: int, slot: int) -> object:
-    """The window grows from one sample, so that a large offset is gone at once."""
-    window_bits = _DC_WINDOW_BITS
-    if s[AGE] < _DC_WINDOW:
-        window_bits = int(bit_length(s[AGE]))
-    offset = s[slot]  # half an LSB high, so that its top bits are rounded
-    for i in range(count):  # unroll 4
-        sample = int(signed16(source[start + i]))
-        offset += ((sample << 14) + 8192 - offset) >> window_bits
-        to[i] = int(saturate(sample - (offset >> 14)))
-    s[slot] = offset
+def _run_length(s: ptr32, x: ptr16, start: int, end: int) -> int:  # out of line
+    """Samples up to the next tick, or to a clipped x that holds the filter."""
+    most = int(clamp(end - start, 0, _TICK - (s[_AGE] & (_TICK - 1))))
+    count = 0
+    while count < most:
+        if (x[start + count] + 32769) & 65534 == 0:  # 32767 or -32768
+            if s[_ALLOWANCE]:
+                if count and s[_PACE]:
+                    return count
+                s[_PACE] = 0
+            s[_HOLD] = int(clipping_reach(s))
+        count += 1
+    return count
 
 
 @micropython.viper
-def _delay(s: ptr32, line: ptr16, length: int, samples: ptr16, count: int) -> object:  # out of line
+def _centre(source: ptr16, start: int, to: ptr16, count: int, centre: int) -> int:  # out of line
+    """Returns the sum, which takes no account of saturation."""
+    total = 0
+    for i in range(count):  # unroll 2
+        centred = int(signed16(source[start + i])) - centre
+        total += centred
+        to[i] = int(saturate(centred))
+    return total
+
+
+@micropython.viper
+def _delay(
+    s: ptr32, line: ptr16, length: int, samples: ptr16, start: int, count: int
+) -> object:  # out of line
     at = s[LINE_AT]
+    origin = s[ORIGIN]
     for i in range(count):  # unroll 1
         older = line[at]
-        line[at] = samples[i]
-        samples[i] = older
+        line[at] = samples[start + i] - origin
+        samples[start + i] = older + origin
         at += 1
         if at == length:
             at = 0
     s[LINE_AT] = at
-
-
-@micropython.viper
-def _run_length(s: ptr32, x: ptr16, start: int, left: int) -> int:  # out of line
-    """Samples up to the next tick, change of DC window or clipped x, which holds the filter."""
-    age = s[AGE]
-    most = TICK - (age & (TICK - 1))
-    if age < TICK:
-        most = int(larger((1 << int(bit_length(age))) - age, 1))
-    most = int(clamp(left, 0, most))
-    count = 0
-    while count < most:
-        if (x[start + count] + 32769) & 65534 == 0:  # 32767 or -32768
-            if count and s[PACE]:
-                return count
-            s[HOLD] = int(larger(s[DELAY], 0)) + s[TAPS] + TICK
-            s[PACE] = 0
-        count += 1
-    return count
 
 
 @micropython.viper
@@ -132,47 +116,37 @@ def _add_power(s: ptr32, samples: ptr16, count: int, slot: int) -> object:  # ou
 
 
 @micropython.viper
-def _guard(
-    s: ptr32, errors: ptr16, d: ptr16, e: ptr16, start: int, count: int
+def _take_away(
+    s: ptr32, errors: ptr16, centred: ptr16, e: ptr16, start: int, count: int
 ) -> object:  # out of line
-    """The output may spend 17/16 of d's energy. An error that would overspend gives way to d."""
-    for i in range(count):  # unroll 2
+    """e holds d. The output may spend 17/16 of d's energy, and where it would overspend is d."""
+    for i in range(count):  # unroll 1
         error = int(signed16(errors[i]))
-        wanted = int(signed16(d[i]))
-        e[start + i] = error
-        earned = wanted * wanted
+        s[_E_TOTAL] += error
+        d = int(signed16(centred[i]))
+        error += ((d - error) * s[_DISCOUNT] + 128) >> 8
+        earned = d * d
         left = ((earned + (earned >> 4) - error * error) >> s[CREDIT_BITS]) + s[CREDIT]
         if left >> 29:
             if left < 0:
-                e[start + i] = wanted
+                error = d
                 left = (earned >> 4 >> s[CREDIT_BITS]) + s[CREDIT]
             if left > _MOST_CREDIT:
                 left = _MOST_CREDIT
         s[CREDIT] = left
+        if s[ENHANCE]:
+            e[start + i] = int(saturate(d - error))
+        else:
+            e[start + i] = int(saturate(int(signed16(e[start + i])) - d + error))
 
 
 @micropython.viper
-def _product(first: int, second: int, down: int) -> int:  # out of line
-    """first * second / 2^down, for numbers that are not negative."""
-    first_excess = int(larger(int(bit_length(first)) - 15, 0))
-    second_excess = int(larger(int(bit_length(second)) - 15, 0))
-    product = (first >> first_excess) * (second >> second_excess)
-    return int(shifted(product, down - first_excess - second_excess))
-
-
-@micropython.viper
-def _ratio(numerator: int, denominator: int, up: int) -> int:  # out of line
-    """numerator * 2^up / denominator to 9 bits, for a positive denominator."""
-    numerator_room = 31 - int(bit_length(numerator))
-    denominator_room = 31 - int(bit_length(denominator))
-    quotient = (numerator << numerator_room) // (denominator << denominator_room >> 10)
-    return int(shifted(quotient, 10 + numerator_room - denominator_room - up))
-
-
-@micropython.viper
-def _measure(s: ptr32) -> object:
-    """Closes a tick's books."""
+def _carry_credit(s: ptr32) -> object:
+    """A filter that is in doubt may carry over only four samples' worth."""
     credit = s[CREDIT] - (s[CREDIT] >> 2)
+    if s[_DISCOUNT] or s[_MUTE]:
+        power = int(clamp(int(clamp(s[_E_SUM], 0, s[_D_SUM])), 0, 1 << 26))
+        credit = int(clamp(credit, 0, (power + _SILENCE) << 2 >> s[CREDIT_BITS]))
     if credit >> 27:
         credit >>= 2
         s[CREDIT_BITS] += 2
@@ -180,135 +154,90 @@ def _measure(s: ptr32) -> object:
         credit <<= 1
         s[CREDIT_BITS] -= 1
     s[CREDIT] = credit
-    s[X_POWER] += (s[X_SUM] - s[X_POWER]) >> s[SMOOTHING]
-    s[E_POWER] = int(larger(s[E_SUM] - 1, s[E_POWER] + ((s[E_SUM] - s[E_POWER]) >> 2)))
-    for i in range(4):  # unroll 1
-        s[SLOW_X + i] += (s[X_SUM + i] - s[SLOW_X + i] + 16) >> 5
-        s[X_SUM + i] = 0
-    s[HOLD] = int(larger(s[HOLD] - TICK, 0))
 
 
 @micropython.viper
-def _review(s: ptr32) -> int:  # out of line
-    """Notices a changed path. Returns 1 if the filter has diverged. Powers here are quartered."""
-    x = (s[SLOW_X] + _SILENCE) >> 2
-    d = (s[SLOW_D] + _SILENCE) >> 2
-    e = (s[SLOW_E] + _SILENCE) >> 2
-    both = (s[SLOW_DE] + _SILENCE) >> 2
-    output = int(clamp(d + e - 2 * both, 0, 1 << 29)) + (_SILENCE >> 2)
-    s[PATH_POWER] = int(clamp(int(_ratio(output, x, 14)), 0, 16 << 14))
-
-    # None of a wanted signal follows the output, but what is left of an echo does.
-    cross = int(magnitude(both - e))
-    coherence = int(_product(int(_ratio(cross, e, 14)), int(_ratio(cross, output, 14)), 14))
-    noise = int(_ratio(e, x, 20))
-    least = int(clamp(noise, 0, UNCERTAIN >> 9))  # enough to give an output, should a path appear
-    if coherence > _COHERENT_Q14:
-        least = int(clamp(int(_product(int(clamp(coherence, 0, 16384)), noise, 6)), 0, UNCERTAIN))
-    s[UNCERTAINTY] = int(larger(s[UNCERTAINTY], least))
-
-    s[WORSE_REVIEWS] += 1
-    if e <= 3 * d:
-        s[WORSE_REVIEWS] = 0
-    if s[WORSE_REVIEWS] < 2 + (s[TAPS] >> 6):
-        return 0
-    s[E_POWER] = s[SLOW_D]
-    s[SLOW_E] = s[SLOW_D]
-    s[SLOW_DE] = s[SLOW_D]
-    s[UNCERTAINTY] = UNCERTAIN
-    s[WORSE_REVIEWS] = 0
-    return 1
-
-
-@micropython.viper
-def _decide(s: ptr32, frozen: int) -> int:  # out of line
-    """Restrains the filter by the share of the error that x explains. 1 asks for its reset."""
-    _measure(s)
-    if s[HOLD] or s[X_POWER] < _SILENCE or frozen:
-        s[PACE] = 0
-        return 0
-
-    diverged = 0
-    if s[AGE] & (_REVIEW - 1) == 0:
-        diverged = int(_review(s))
-
-    uncertainty = s[UNCERTAINTY]
-    e_power = int(clamp(s[E_POWER] + _SILENCE, 0, 1 << 29))
-    explained = int(_product(uncertainty, s[X_POWER] >> 1, 27))
-    share = int(_ratio(explained, (explained + e_power) - (explained >> 29), 15))
-    if s[DECAY]:
-        uncertainty -= int(_product(uncertainty, int(clamp(share, 0, 32767)) * s[DECAY], 31))
-    else:  # how fast it learns depends on the signal, so only the error is evidence
-        evident = int(_ratio(e_power, s[X_POWER] >> 1, 31))
-        uncertainty = int(clamp(uncertainty + (uncertainty >> 7), 0, evident))
-    drift = s[PATH_POWER] + _DRIFT_FLOOR_Q14
-    uncertainty = int(clamp(uncertainty + drift, 0, UNCERTAIN))
-    s[UNCERTAINTY] = uncertainty
-
-    s[LIMIT] = int(clamp(int(root_bound(e_power)) << 2, 0, 32767))
-    s[PACE] = _FULL_PACE
-    if s[DECAY]:
-        damping = int(_product(int(_ratio(e_power, uncertainty, 18)), s[TAPS], 0))
-        s[DAMPING] = int(clamp(damping, 0, 1 << 28))
-    else:
-        s[PACE] = int(clamp((share + 16) >> 5, 0, _FULL_PACE))
-    return diverged
+def _end_tick(s: ptr32, owner: object) -> object:  # out of line
+    filter_state = ptr32(owner._afir_filter_state)
+    diverged = int(decide(s, filter_state[_FROZEN]))
+    _carry_credit(s)
+    recentre(s)
+    if not s[_AGE]:
+        review_window(s)
+    for slot in range(_X_TOTAL, _DE_SUM + 1):
+        s[slot] = 0
+    if diverged:
+        owner._afir_reset()
 
 
 @micropython.viper
 def _cancel(
-    s: ptr32, owner: object, x: ptr16, d: ptr16, e: ptr16, total: int
+    s: ptr32, owner: object, x: ptr16, d: ptr16, e: ptr16, at: int, end: int
 ) -> object:  # out of line
-    if s[_FAMILY] & _BUSY:
-        pass_through(d, e, total)
-        return
-    delay = s[DELAY]
+    delay = s[_DELAY]
     state = owner._afir_filter_state
     x_buffer = owner._afir_x
     d_buffer = owner._afir_d
     xs = ptr16(owner._afir_x)
     ds = ptr16(owner._afir_d)
-    done = 0
-    while done < total:
-        count = int(_run_length(s, x, done, total - done))
-        _block_dc(s, x, done, xs, count, X_OFFSET)
-        _block_dc(s, d, done, ds, count, D_OFFSET)
+    while at < end:
+        if not (s[_AGE] | int(is_centred(s))):
+            centre_on(s, int(signed16(x[at])), int(signed16(d[at])))
+            if delay < 0:
+                s[ORIGIN] = int(signed16(d[at]))
+        count = int(_run_length(s, x, at, end))
+        s[_X_TOTAL] += int(_centre(x, at, xs, count, int(x_centre(s))))
+        for i in range(count):  # unroll 4
+            e[at + i] = d[at + i]
         if delay > 0:
-            _delay(s, ptr16(owner._afir_line), delay, xs, count)
+            _delay(s, ptr16(owner._afir_line), delay, xs, 0, count)
         elif delay:
-            _delay(s, ptr16(owner._afir_line), 0 - delay, ds, count)
-        _add_power(s, xs, count, X_SUM)
-        _add_power(s, ds, count, D_SUM)
-        owner._afir_run(state, x_buffer, d_buffer, count, s[PACE], s[LIMIT], s[DAMPING])
-        _add_power(s, xs, count, E_SUM)
-        _add_products(s, ds, xs, count, DE_SUM)
-        _guard(s, xs, ds, e, done, count)
-        done += count
-        age = s[AGE] + count
-        s[AGE] = age
-        if age & (TICK - 1) == 0:
-            if age == _DC_WINDOW + _REVIEW:
-                s[AGE] = _DC_WINDOW
-            filter_state = ptr32(owner._afir_filter_state)
-            if int(_decide(s, filter_state[_FROZEN])):
-                owner._afir_reset()
+            _delay(s, ptr16(owner._afir_line), 0 - delay, e, at, count)
+        s[_D_TOTAL] += int(_centre(e, at, ds, count, int(d_centre(s))))
+        _add_power(s, xs, count, _X_SUM)
+        _add_power(s, ds, count, _D_SUM)
+        owner._afir_run(state, x_buffer, d_buffer, count, s[_PACE], s[_LIMIT], s[_DAMPING])
+        _add_power(s, xs, count, _E_SUM)
+        _add_products(s, ds, xs, count, _DE_SUM)
+        _take_away(s, xs, ds, e, at, count)
+        at += count
+        age = (s[_AGE] + count) & (_REVIEW - 1)
+        s[_AGE] = age
+        if age & (_TICK - 1) == 0:
+            _end_tick(s, owner)
 
 
 @micropython.viper
-def process(self: object, x: object, d: object, e: object) -> object:
+def process(self: object, x: object, d: object, e: object) -> object:  # out of line
     s = ptr32(state_of(self))
     check_family(s, CANCELLER)
     count = int(block_length(x, d, e))
-    _cancel(s, self, ptr16(x), ptr16(d), ptr16(e), count)
+    if s[_FAMILY] & _BUSY:
+        pass_through(ptr16(d), ptr16(e), count)
+    else:
+        _cancel(s, self, ptr16(x), ptr16(d), ptr16(e), 0, count)
 
 
 @micropython.viper
-def step(self: object, x: object, d: object) -> int:
+def step(self: object, x: object, d: object) -> int:  # out of line
+    """The sample waits just beyond the tick's buffers."""
     s = ptr32(state_of(self))
     check_family(s, CANCELLER)
     xs = ptr16(self._afir_x)
     ds = ptr16(self._afir_d)
-    xs[0] = int(sample(x))
-    ds[0] = int(sample(d))
-    _cancel(s, self, xs, ds, ds, 1)
-    return int(signed16(ds[0]))
+    xs[_TICK] = int(sample(x))
+    ds[_TICK] = int(sample(d))
+    if not s[_FAMILY] & _BUSY:
+        _cancel(s, self, xs, ds, ds, _TICK, _TICK + 1)
+    return int(signed16(ds[_TICK]))
+
+
+@micropython.viper
+def process_alone(self: object, d: object, e: object) -> object:
+    """For Notch, whose reference is d itself."""
+    process(self, d, d, e)
+
+
+@micropython.viper
+def step_alone(self: object, d: object) -> int:
+    return int(step(self, d, d))

@@ -103,3 +103,21 @@ def rounded_quotient(numerator: int, denominator: int) -> int:
     if numerator < 0:
         return 0 - quotient
     return quotient
+
+
+@micropython.viper
+def product(first: int, second: int, down: int) -> int:  # out of line
+    """first * second / 2^down from 15-bit mantissas, for numbers that are not negative."""
+    first_excess = int(larger(int(bit_length(first)) - 15, 0))
+    second_excess = int(larger(int(bit_length(second)) - 15, 0))
+    both = (first >> first_excess) * (second >> second_excess)
+    return int(shifted(both, down - first_excess - second_excess))
+
+
+@micropython.viper
+def ratio(numerator: int, denominator: int, up: int) -> int:  # out of line
+    """numerator * 2^up / denominator to 9 bits, for a positive denominator."""
+    numerator_room = 31 - int(bit_length(numerator))
+    denominator_room = 31 - int(bit_length(denominator))
+    quotient = (numerator << numerator_room) // (denominator << denominator_room >> 10)
+    return int(shifted(quotient, 10 + numerator_room - denominator_room - up))

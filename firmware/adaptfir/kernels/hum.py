@@ -1,7 +1,8 @@
 """HumCanceller: quadrature LMS on its own oscillator, with a frequency lock.
 
 Phase and frequency are turns in Q30, sines Q14, and weights LSB in Q13. Each tick clamps the
-weights to 3 * 2^27, and they grow by at most 2^26 before the next, so no product overflows.
+weights to 3 * 2^27, and they grow by at most 2^27 before the next, so no product overflows, nor
+does a sum over 50 harmonics. A harmonic's number is under 128, and multiplies 24 bits of phase.
 """
 
 # kernels stay in range
@@ -27,25 +28,30 @@ HUM = const(0x300)  # the family's number
 # Settings
 COUNT = const(2)  # of harmonics
 STEP_BITS = const(3)  # the step is 2^-STEP_BITS; a tick is a quarter of its inverse
-BASELINE_BITS = const(4)
+BASELINE_BITS = const(4)  # log2 of twice the high-pass's time constant
 LOWEST = const(5)  # frequency
 HIGHEST = const(6)
 
 # State
 PHASE = const(7)
 FREQUENCY = const(8)
-BASELINE = const(9)  # Q12
-AGE = const(10)  # samples into this tick, from 1; 0 before the first sample
+BASELINE = const(9)  # Q12: of the error,
+SLOPE = const(10)  # and of what that leaves
+AGE = const(11)  # samples into this tick, from 1; 0 before the first sample
+LIMIT = const(12)  # on what the weights learn from
+PEAK = const(13)  # of that before the limit, in this span of four time constants
+SPAN_AGE = const(14)
 
 # One record for each harmonic
-HARMONIC = const(11)
-COSINE_WEIGHT = const(12)
-SINE_WEIGHT = const(13)
-EARLIER_COSINE_WEIGHT = const(14)  # at the last tick
-EARLIER_SINE_WEIGHT = const(15)
-COSINE = const(16)
-SINE = const(17)
-RECORD = const(7)
+HARMONIC = const(15)
+COSINE_WEIGHT = const(16)
+SINE_WEIGHT = const(17)
+EARLIER_COSINE_WEIGHT = const(18)  # at the last tick
+EARLIER_SINE_WEIGHT = const(19)
+COSINE = const(20)
+SINE = const(21)
+LEAD = const(22)  # each stage of the high-pass has the gain 1 / (1 - j LEAD) here; Q12
+RECORD = const(8)
 
 _WEIGHT_LIMIT = const(3 << 27)
 _TURNS_Q18 = const(41722)  # in a radian
@@ -60,12 +66,26 @@ def _cosine(angle: int) -> int:
 
 
 @micropython.viper
+def _set_lead(s: ptr32, at: int) -> int:
+    """Returns 0 for a harmonic that aliases below the high-pass's corner, among the slow waves."""
+    half_angle = (s[FREQUENCY] >> 6) * s[HARMONIC + at] >> 9 & 32767
+    cosine = int(_cosine(half_angle))
+    divisor = int(_cosine(half_angle - 16384)) * ((1 << s[BASELINE_BITS]) - 1)
+    if int(magnitude(cosine)) >= divisor:
+        s[LEAD + at] = 0
+        return 0
+    s[LEAD + at] = int(rounded_quotient(cosine << 12, divisor))
+    return 1
+
+
+@micropython.viper
 def _lock(s: ptr32) -> object:  # out of line
     """Weights that turn show that the frequency is off."""
     largest = 0
     for h in range(s[COUNT]):
+        limit = _WEIGHT_LIMIT * int(_set_lead(s, RECORD * h))
         for slot in range(COSINE_WEIGHT + RECORD * h, EARLIER_SINE_WEIGHT + RECORD * h + 1):
-            weight = int(clamp(s[slot], 0 - _WEIGHT_LIMIT, _WEIGHT_LIMIT))
+            weight = int(clamp(s[slot], 0 - limit, limit))
             s[slot] = weight
             largest |= int(magnitude(weight))
     down = int(larger(int(bit_length(largest)) - 12, 0))
@@ -87,6 +107,35 @@ def _lock(s: ptr32) -> object:  # out of line
 
 
 @micropython.viper
+def _stage(s: ptr32, slot: int, value: int) -> int:
+    rest = value - s[slot]
+    half_move = rest >> s[BASELINE_BITS]
+    s[slot] += 2 * half_move
+    return rest - half_move
+
+
+@micropython.viper
+def _high_pass(s: ptr32, error: int) -> int:
+    """Second order, so that the weights learn nothing from an offset or a slow wave."""
+    if not s[AGE]:
+        s[BASELINE] = error << 12
+    return int(saturate((int(_stage(s, SLOPE, int(_stage(s, BASELINE, error << 12)))) + 2048) >> 12))
+
+
+@micropython.viper
+def _limited(s: ptr32, value: int) -> int:
+    """Hum peaks in every span and a spike does not: the limit falls at once, and rises slowly."""
+    limit = s[LIMIT]
+    s[PEAK] = int(larger(s[PEAK], int(magnitude(value))))
+    s[SPAN_AGE] += 1
+    if s[SPAN_AGE] >> s[BASELINE_BITS] > 1:
+        s[LIMIT] = int(clamp(2 * s[PEAK], 0, 2 * limit - (limit >> 2))) + 2
+        s[PEAK] = 0
+        s[SPAN_AGE] = 0
+    return int(clamp(value, 0 - limit, limit))
+
+
+@micropython.viper
 def _advance(s: ptr32, d: int) -> int:  # out of line
     if s[_FAMILY] & _BUSY:
         return d
@@ -103,21 +152,19 @@ def _advance(s: ptr32, d: int) -> int:  # out of line
         s[SINE + RECORD * h] = sine
         hum += (s[SINE_WEIGHT + RECORD * h] >> 13) * sine >> 6
     error = int(saturate(d - (hum >> 8)))
-
-    # The weights learn only from what is above the wanted signal's offset and slow waves.
-    baseline = error << 12
-    if s[AGE]:
-        earlier = s[BASELINE]
-        baseline = earlier + ((baseline - earlier) >> s[BASELINE_BITS])
-    s[BASELINE] = baseline
+    drive = int(_limited(s, int(_high_pass(s, error))))
     down = s[STEP_BITS]
     age = (s[AGE] & ((1 << (down - 2)) - 1)) + 1
     s[AGE] = age
     if not s[_FROZEN]:
-        drive = int(saturate(error - ((baseline + 2048) >> 12)))
         for h in range(s[COUNT]):  # unroll 1
-            s[COSINE_WEIGHT + RECORD * h] += ((s[COSINE + RECORD * h] * drive >> down) + 1) >> 1
-            s[SINE_WEIGHT + RECORD * h] += ((s[SINE + RECORD * h] * drive >> down) + 1) >> 1
+            # Times (1 + j LEAD)^2, which undoes what the high-pass does to this harmonic
+            across = (drive * s[LEAD + RECORD * h] + 1024) >> 11
+            along = drive - ((across * s[LEAD + RECORD * h] + 4096) >> 13)
+            change = s[COSINE + RECORD * h] * along - s[SINE + RECORD * h] * across
+            s[COSINE_WEIGHT + RECORD * h] += ((change >> down) + 1) >> 1
+            change = s[SINE + RECORD * h] * along + s[COSINE + RECORD * h] * across
+            s[SINE_WEIGHT + RECORD * h] += ((change >> down) + 1) >> 1
         if age >> (down - 2):
             _lock(s)
     return error

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 # fmt: off
 NAMES = (  # tools/update_lists.py writes them
     "WEIGHT_ONE", "REAL_TIME", "FULL", "UNIFORM", "POWERS_OF_TWO", "TERNARY", "AMFA", "Canceller",
-    "from_adc", "from_i2s", "to_i2s", "HumCanceller", "LMS", "NLMS", "SignData", "SignDataNLMS",
-    "SignError", "SignErrorNLMS", "SignSign",
+    "from_adc", "from_i2s", "to_i2s", "HumCanceller", "LMS", "NLMS", "Notch", "SignData",
+    "SignDataNLMS", "SignError", "SignErrorNLMS", "SignSign",
 )
 # fmt: on
 

@@ -95,10 +95,12 @@ def _hum(s: _Array) -> "Index":
 def _canceller(s: _Array, line: _Array, inner: "Index") -> "Index":
     index = s.named(
         0x400,
-        "delay:3 decay:4 smoothing:5 age:6 offsets:7:2 hold:10 restraint:11:3 uncertainty:14"
+        "delay:3 smoothing:5 window:6 means:7:2 offsets:7:2 hold:10 restraint:11:3 uncertainty:14"
         " credit:15:2 x_power:17 e_power:18 path_power:19 worse_reviews:20 sums:21:4"
         " slow_powers:25:4",
     )
+    index["age"] = struct.pack("<i", s[6] & 127)
+    index["origin"] = struct.pack("<i", s[8] >> 14 if s[3] < 0 else 0)  # d waited less its offset
     index["line"] = [line.run(s[9], line.length - s[9]), line.run(0, s[9])]
     for name, stored in inner.items():
         index["filter." + name] = stored

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..models.floats import Reference
 from ..models.own import OwnBlock
-from ..vectors import Floats, Samples, decibels, mean_square
+from ..vectors import Floats, Samples, decibels, mean_square, variance
 
 WINDOW_DB = 3.0
 SECOND_HALF_DB = 1.0
@@ -69,8 +69,11 @@ def _misses(device: Samples, reference: Floats, noise: Floats, neighbour: Neighb
     spans = _spans(len(device))
     factors = np.array([10 ** (limit / 10) for _, limit in spans])
 
+    offsets = [reference[span].mean() for span, _ in spans]  # which would hide any difference
+
     def powers(e: Floats) -> Floats:
-        return np.array([mean_square(e[span]) for span, _ in spans])
+        pairs = zip(spans, offsets, strict=True)
+        return np.array([mean_square(e[span] - offset) for (span, _), offset in pairs])
 
     found = powers(device)
     low = high = expected = powers(reference)
@@ -115,7 +118,7 @@ def own_faults(
     spans = [span for span, _ in _spans(len(device))]
     found = list(map(str, _misses(device, reference, np.full(len(spans), rounding), neighbour)))
     if not found:
-        powers = np.array([mean_square(reference[span]) for span in spans])
+        powers = np.array([variance(reference[span]) for span in spans])
         apart = np.array([mean_square((device - reference)[span]) for span in spans])
         allowed = powers / 4 + rounding
         for seed in range(_NEIGHBOURS):

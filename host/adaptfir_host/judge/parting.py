@@ -57,9 +57,8 @@ class Parting:
 
     def _apart_db(self, reference: Floats, span: slice) -> float:
         noise = curves.NOISE_MARGIN * self._model.format_noise(*(v[span] for v in self._inputs))
-        return float(
-            decibels((mean_square(self._e[span]) + noise) / (mean_square(reference) + noise))
-        )
+        ours, theirs = (mean_square(e - reference.mean()) for e in (reference, self._e[span]))
+        return float(decibels((theirs + noise) / (ours + noise)))
 
     def _pace_faults(self, misses: list[curves.Miss]) -> Iterator[str]:
         first, last = min(m.span.start for m in misses), max(m.span.stop for m in misses)

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..vectors import FULL_SCALE, Floats
 from . import papers
-from .floats import UNRESTRAINED, Restraint, agree, compiled, saturated
+from .floats import UNRESTRAINED, Restraint, Speed, agree, compiled, saturated
 from .model import Case, FilterModel, Inputs, State
 from .settings import Keywords, Setting, is_list
 from .signals import Stretch, journey, stretches, tour
@@ -226,6 +226,7 @@ class AmfaModel(FilterModel):
         self.updates = 0 if self.chosen["schedule"] else self.chosen["updates"]
         self.levels = self._levels(self.chosen["levels"], self.chosen["bits"])
         self.weight_limit = float(np.abs(self.levels).max())
+        self.speed = Speed(self.taps / 2**self.memory)
 
     @staticmethod
     def _levels(levels: Any, bits: int) -> Floats:

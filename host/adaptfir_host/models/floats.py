@@ -38,6 +38,15 @@ class Restraint(NamedTuple):
     damping: float = 0.0  # added to NLMS's beta
 
 
+class Speed(NamedTuple):
+    """The step at which NLMS would learn as fast as a filter does, which Canceller must know."""
+
+    step: float
+    x_order: int = 0  # times x's rms to this power,
+    e_order: int = 0  # over the error's to this, with full scale as 1
+    damped: bool = False  # the filter is NLMS, and is slowed through its beta
+
+
 UNRESTRAINED = Restraint()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..vectors import FULL_SCALE, Floats
 from . import papers
-from .floats import UNRESTRAINED, Restraint, agree, compiled, saturated
+from .floats import UNRESTRAINED, Restraint, Speed, agree, compiled, saturated
 from .model import Case, FilterModel, Inputs, State
 from .settings import Keywords, Setting, real
 from .signals import Stretch, stretches, tour
@@ -168,6 +168,7 @@ class GradientModel(FilterModel):
             self.beta = 0.0
             self.step, self.low, self.high = self._adapting("step", default_step)
         self.rho = self._rho()
+        self.speed = self._speed()
 
     def _adapting(self, name: str, default: int) -> tuple[float, float, float]:
         """A parameter's first value and limits. Left alone, it can only make the filter slower."""
@@ -182,6 +183,13 @@ class GradientModel(FilterModel):
         chosen = first, self.given.get(least.keyword, low), self.given.get(most.keyword, high)
         first_value, low_value, high_value = (v / 2**setting.fraction_bits for v in chosen)
         return first_value, low_value, high_value
+
+    def _speed(self) -> Speed:
+        """x and the error each scale an update, unless their sign is taken or it is normalised."""
+        step = self.step * (1 if self.normalised else self.taps) * 2 ** (self.shift * self.sign_error)
+        x_order = self.sign_error if self.normalised else 2 - self.sign_data
+        is_nlms = self.normalised and not (self.sign_error or self.sign_data)
+        return Speed(min(step, 32), x_order, self.sign_error, is_nlms)
 
     def _rho(self) -> float:
         adaptive = self.chosen["adaptive"]
@@ -297,9 +305,7 @@ class GradientModel(FilterModel):
     def step_size(self, state: State, restraint: Restraint = UNRESTRAINED) -> float:
         step = restraint.pace * state["step"][0] / 2**24
         if self.normalised:
-            norm = (32 * state["magnitude"] if self.nlms_step is None else state["energy"])[
-                0
-            ] / 2**20
+            norm = state["energy"][0] / 2**20 if self.speed.damped else state["magnitude"][0] / 2**15
             step *= norm / (norm + state["beta"][0] / 2**20 + restraint.damping)
         return float(step)
 
@@ -422,10 +428,6 @@ class NlmsModel(_NormalisedModel):
     beta_per_tap = 10.5 / 2**20
     rho_share = 16
     figures = (2,)
-
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        super().__init__(given)
-        self.nlms_step = self.step
 
     def default_step(self) -> float:
         return 1 / 2

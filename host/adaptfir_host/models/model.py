@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..vectors import Floats, Samples, mean_square
-from .floats import UNRESTRAINED, Restraint, agree
+from .floats import UNRESTRAINED, Restraint, Speed, agree
 from .settings import Keywords, Setting, to_keywords
 from .signals import journey
 
@@ -60,7 +60,6 @@ class Model(ABC):
     step_fields: Sequence[str] = ()  # what `step_size` reads
     latency = 0  # samples by which e is later than d
     lead = 0  # samples before anything in x can show in e
-    line_hz: float | None = None  # the frequency that it is meant to remove, if it has one
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.given = to_keywords(self.name, self.settings, given)
@@ -128,13 +127,13 @@ class Model(ABC):
     def weights_of(self, reference: Any) -> Floats:
         return np.ravel(getattr(reference, "weights", []))
 
+    def used_weights(self, reference: Any) -> Floats:
+        """With an x: the path that the reference now takes from d."""
+        raise NotImplementedError
+
     def step_size(self, state: State) -> float:
         """For the report."""
         return 0.0
-
-    def locked_hz(self, readings: Mapping[str, Any]) -> float | None:
-        """With a `line_hz`: the frequency that the device has found, if it has."""
-        return None
 
     def limit_note(self, weights: Floats) -> str:
         """Advice, if these weights have stopped at a limit."""
@@ -190,7 +189,7 @@ class FilterModel(Model):
 
     arguments = ("taps",)
     weight_limit: float
-    nlms_step: float | None = None  # its step, if Canceller can treat it as NLMS
+    speed: Speed
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         most = self.setting("taps").high
@@ -212,6 +211,10 @@ class FilterModel(Model):
 
     def step_size(self, state: State, restraint: Restraint = UNRESTRAINED) -> float:
         return restraint.pace
+
+    def used_weights(self, reference: Any) -> Floats:
+        weights: Floats = self.weights_of(reference) * 2**self.shift
+        return weights
 
     def variations(self) -> list[dict[str, Any]]:
         """Other settings that `tune` should try."""
