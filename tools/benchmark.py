@@ -35,6 +35,7 @@ BLOCKS = (STEP, 1, 16, 64, 256)
 CMSIS = ("arm_lms_q15", "arm_lms_norm_q15")
 WRAPPED, HUM = FilterSpec("nlms", 32, canceller=True), FilterSpec.hum(50, 1000)
 EACH = [*(FilterSpec(name, 32) for name in FILTERS), FilterSpec("sign-sign", 16), WRAPPED, HUM]
+EACH.append(FilterSpec("notch"))
 VIPER_ROWS = [
     (spec, BLOCK)
     for spec in (

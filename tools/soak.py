@@ -95,10 +95,19 @@ def _hum_run(rng: Random, count: int) -> tuple[FilterSpec, None, Samples]:
     return FilterSpec.hum(mains, rate, **settings), None, quantise(d)
 
 
+def _notch_run(rng: Random, count: int) -> tuple[FilterSpec, None, Samples]:
+    settings = {"tones": _pick(rng, 1, 2, 4), "frame": _pick(rng, 32, 32, 64, 256)}
+    at = np.arange(count)
+    d = _reference_signal(rng, count) * _pick(rng, 0, 0.1, 1) + rng.integers(-9000, 9000)
+    d += _pick(rng, 0, 40, 9000) * np.sin(rng.uniform(0.1, 3) * at + _pick(rng, 0, 1e-6) * at**2)
+    return FilterSpec("notch", 1, settings | {"enhance": rng.random() < 0.3}), None, quantise(d)
+
+
 def generated(seed: int) -> tuple[FilterSpec, Samples | None, Samples]:
     rng = np.random.default_rng(seed)
     count = _pick(rng, 300, 1000, 2500, 4000, 8000)
-    return _hum_run(rng, count) if rng.random() < 0.08 else _filter_run(rng, count)
+    kind = rng.random()
+    return (_hum_run if kind < 0.08 else _notch_run if kind > 0.94 else _filter_run)(rng, count)
 
 
 def failures(seeds: range) -> list[str]:

@@ -35,7 +35,8 @@ class AMFA(Block):
     def __init__(self, taps: int, **settings: "Any") -> None:
         from .amfa_state import configured
 
-        self._afir_state = configured(taps, **settings)
+        self._afir_state = s = configured(taps, **settings)
+        self._afir_speed = taps << (24 - s[MEMORY])  # for Canceller: an NLMS step as quick, Q24
         self.reset()
 
     @property
@@ -73,10 +74,6 @@ class AMFA(Block):
     def resets(self) -> int:
         """How many abrupt changes `auto_reset` has acted on."""
         return self._afir_state[RESETS]
-
-    def _afir_speed_q24(self) -> int:
-        """For Canceller: the step at which NLMS would have as much weight noise."""
-        return self._afir_state[TAPS] << (24 - self._afir_state[MEMORY])
 
     def _afir_fields(self) -> "Fields":
         from .amfa_state import fields

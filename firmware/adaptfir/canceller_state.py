@@ -63,7 +63,7 @@ def configured(filter: "Any", delay: int) -> "tuple[array[int], ...]":
     if hasattr(filter, "_afir_kind"):
         _describe_gradient_filter(s, filter._afir_kind, filter._afir_state)
     else:
-        s[SPEED] = filter._afir_speed_q24()
+        s[SPEED] = filter._afir_speed
     s[UNCERTAINTY] = UNCERTAIN
     unload("canceller_state", "shared.fields", "shared.making")
     return s, zeros("h", abs(delay)), zeros("h", TICK + 1), zeros("h", TICK + 1)

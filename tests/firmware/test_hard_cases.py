@@ -26,9 +26,7 @@ def test_silent_x(device, name, canceller):
     d = noise(4000, 5000)
     e = device.run(FilterSpec(name, 16, canceller=canceller), np.zeros_like(d), d)
     assert not device.weights.any()
-    assert (
-        level((e - d)[500:]) - level(d) < -25 if canceller else np.array_equal(e, d)
-    )  # less its DC
+    assert np.array_equal(e, d)
 
 
 @each_filter
@@ -93,15 +91,15 @@ def test_a_small_signal_on_a_large_offset(device, name):
     spec = FilterSpec(name, 8, canceller=True)
     x, d = identification(4, 8000, 8, -45)
     centred, offset = device.run(spec, x, d), device.run(spec, x + 30000, d - 31000)
-    assert np.array_equal(offset, centred)
-    assert abs(offset[4000:].mean()) < 1
+    assert np.array_equal(offset + 31000, centred)
 
 
-def test_the_dc_blocker_survives_a_full_scale_step(device):
+def test_a_full_scale_step_in_the_offsets_wraps_nothing(device):
     d = np.repeat(np.int16([-32768, 32767]), 8000)
-    e = device.run(FilterSpec("nlms", 4, canceller=True), d, d)
-    assert e[8000] == 32767
-    assert not e[-500:].any()
+    verdict = compare(device, FilterSpec("nlms", 4, canceller=True), d, d)
+    assert verdict
+    assert verdict.e[8000] == 32767
+    assert np.array_equal(device.run(FilterSpec("nlms", 4, canceller=True), 0 * d, d), d)
 
 
 @each_filter

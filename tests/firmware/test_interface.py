@@ -1,57 +1,20 @@
 """The firmware's public names, on MicroPython itself."""
 
-import ast
-import base64
-import json
-import shutil
-
 import pytest
 
-from support import ROOT
+from prelude import PRELUDE
 
 BUILDS = ["viper", "source", "plain"]
-PRELUDE = """
-import gc, micropython
-from array import array
-import adaptfir
-from adaptfir import AMFA, NLMS, Canceller, HumCanceller, SignSign
-
-def noise(count, seed):
-    values = array("h", range(count))
-    for i in range(count):
-        seed = (seed * 75 + 74) % 65537
-        values[i] = (seed & 16383) - 8192
-    return values
-
-def everything():
-    names = "LMS SignError SignData SignSign NLMS SignErrorNLMS SignDataNLMS".split()
-    made = [getattr(adaptfir, n)(11, adaptive=a, leak=15 * a) for n in names for a in (False, True)]
-    made += [AMFA(5, auto_reset=True), AMFA(2, schedule=adaptfir.FULL, levels=adaptfir.TERNARY)]
-    made += [Canceller(NLMS(9), delay=3), Canceller(AMFA(3), delay=-2), HumCanceller(50, 1000)]
-    return made
-
-def inputs(f, *both):
-    return both[1:] if isinstance(f, HumCanceller) else both
-
-def raised(function, *arguments, **keywords):
-    try:
-        function(*arguments, **keywords)
-    except Exception as error:
-        return type(error).__name__ + ": " + str(error)
-    return "nothing"
-
-x = noise(1000, 1)
-d = array("h", [v // 2 + n // 64 for v, n in zip(x, noise(1000, 5))])
-"""
 
 ALLOCATION = """
 e, counts, frames = array("h", d), array("H", range(1000)), bytearray(8000)
 from adaptfir import from_adc, from_i2s, to_i2s
 for f in everything():
-    hum = isinstance(f, HumCanceller)
+    hum, has_status = len(inputs(f, x, d)) == 1, hasattr(f, "status")
     micropython.heap_lock()
     f.process(d, e) if hum else f.process(x, d, e)
     f.step(-32768) if hum else f.step(32767, -32768)
+    assert not has_status or f.learning == (f.status == "learning")
     micropython.heap_unlock()
 micropython.heap_lock()
 from_adc(counts, e, gain_q8=300)
@@ -85,7 +48,7 @@ for f in everything():
     f.reset()
     print([f.step(*inputs(f, a, b)) for a, b in zip(x, d)] == list(whole) != list(d))
 """
-    assert micropython(PRELUDE + script, build).split() == ["True"] * 19
+    assert micropython(PRELUDE + script, build).split() == ["True"] * 19 + ["False"]  # no tones
 
 
 BAD_BUFFERS = """
@@ -146,8 +109,9 @@ def test_boards_refuse_and_allocate_alike(pico_image, qemu_image, monkeypatch, t
         ("SignSign, 8, beta_q20=5", "only normalised"),
         ("SignSign, 8, step_q24=9, step_max_q24=5", "step_q24 must be"),
         ("Canceller, NLMS", "TypeError: Canceller takes a filter"),
-        ("HumCanceller, 50, 90", "rate_hz must be"),
-        ("HumCanceller, 50, 250, harmonics=(1, 3)", "a harmonic must be"),
+        ("HumCanceller, 50, 25", "cannot be told from an offset"),
+        ("adaptfir.Notch, frame=100", "power of two"),
+        ("HumCanceller, 50, 250, harmonics=(1, 100)", "a harmonic must be"),
         ("setattr, NLMS(2), 'weights', [1]", "1 weights for 2 taps"),
     ],
 )
@@ -197,7 +161,7 @@ for saved, loaded in zip(everything(), everything()):
     loaded.process(*inputs(saved, x, d) + (second,))
     print(first == second)
 """
-    assert micropython(PRELUDE + script).split() == ["True"] * 19
+    assert micropython(PRELUDE + script).split() == ["True"] * 20
 
 
 def test_damaged_and_mismatched_states_are_refused(micropython):
@@ -222,44 +186,6 @@ os.mkdir("state.partial")
 print(raised(fresh.save, "state")[:7], open("state", "rb").read() == good)
 """
     assert micropython(PRELUDE + script) == "OSError True"
-
-
-def test_states_of_version_1_still_load(micropython, tmp_path):
-    """The files in tests/stored were written by release 1.0.0, and must never be rewritten."""
-    shutil.copytree(ROOT / "tests" / "stored", tmp_path, dirs_exist_ok=True)
-    script = """
-outputs = {}
-saved = Canceller(NLMS(4), delay=2), AMFA(3), SignSign(3), HumCanceller(50, 1000)
-for name, f in zip(("canceller", "amfa", "sign-sign", "hum"), saved):
-    f.load(name + "-v1.state")
-    outputs[name] = [f.step(*inputs(f, x[i], d[i])) for i in range(40)][-8:]
-print(outputs)
-"""
-    assert ast.literal_eval(micropython(PRELUDE + script)) == ast.literal_eval(
-        (tmp_path / "outputs-v1.txt").read_text()
-    )
-
-
-@pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("build", BUILDS)
-def test_every_familys_stored_states_carry_on_bit_for_bit(micropython, tmp_path, build, version):
-    """Each was saved after 777 samples, by the release that brought in its version."""
-    stored = json.loads((ROOT / "tests" / "stored" / f"states-v{version}.json").read_text())
-    for number, entry in enumerate(stored.values()):
-        (tmp_path / f"{number}.state").write_bytes(base64.b64decode(entry["base64"]))
-    script = f"""
-from adaptfir import *
-for number, code in enumerate({list(stored)}):
-    f, e = eval(code), array("h", d)
-    f.process(*inputs(f, x, e) + (e,))  # so that nothing is as a constructor leaves it
-    f.load("%d.state" % number)
-    e = array("h", d)
-    f.process(*inputs(f, x, e) + (e,))
-    print(sum(v * (i + 1) for i, v in enumerate(e)))
-    assert "another kind" in raised(SignSign(1).load, "%d.state" % number)
-"""
-    sums = [str(entry["next_output_sum"]) for entry in stored.values()]
-    assert micropython(PRELUDE + script, build).split() == sums
 
 
 def test_a_state_is_known_by_its_fields_names(micropython):

@@ -3,27 +3,15 @@
 import pytest
 
 from adaptfir_host import open_target
+from prelude import HELPERS
 
-PRELUDE = """
-import micropython
-from array import array
+PRELUDE = HELPERS + """
 from adaptfir import *
 
-def raised(function, *arguments, **keywords):
-    try:
-        function(*arguments, **keywords)
-    except Exception as error:
-        return type(error).__name__
-    return "nothing"
+def kind_raised(function, *arguments, **keywords):
+    return raised(function, *arguments, **keywords).split(":")[0]
 
-def samples(count, seed):
-    values = array("h", range(count))
-    for i in range(count):
-        seed = (seed * 75 + 74) % 65537
-        values[i] = (seed & 32767) - 16384
-    return values
-
-x = samples(24, 1)
+x = array("h", [2 * v for v in noise(24, 1)])
 d = array("h", [v // 2 for v in x])
 MAKERS = (
     lambda: NLMS(3, adaptive=True), lambda: SignDataNLMS(2), lambda: SignSign(3), lambda: AMFA(2),
@@ -37,7 +25,7 @@ def feed(f, count=24):
 """
 
 STAR_AND_SELF = """
-assert raised(SignError.process, None, x, d, d) == "TypeError"  # before any has been made
+assert kind_raised(SignError.process, None, x, d, d) == "TypeError"  # before any has been made
 assert FULL == 1 and isinstance(SignErrorNLMS(2), SignErrorNLMS) and LMS(2).step(0, 5) == 5
 assert not isinstance(LMS(2), NLMS)
 made = [make() for make in MAKERS[2:]]
@@ -46,10 +34,10 @@ for f in made:
     strangers = [None, 50, 1 << 40, "text", x, [1], kind, feed] + [g for g in made if g is not f]
     for stranger in strangers:
         one = kind is HumCanceller
-        assert raised(kind.process, stranger, *(x, d, d)[one:]) == "TypeError", (kind, stranger)
-        assert raised(kind.step, stranger, *(1000, 1000)[one:]) == "TypeError", (kind, stranger)
-        assert raised(kind.reset, stranger) in ("TypeError", "AttributeError")
-assert raised(SignSign.process, LMS(2), x, d, array("h", d)) in ("TypeError", "nothing")
+        assert kind_raised(kind.process, stranger, *(x, d, d)[one:]) == "TypeError", (kind, stranger)
+        assert kind_raised(kind.step, stranger, *(1000, 1000)[one:]) == "TypeError", (kind, stranger)
+        assert kind_raised(kind.reset, stranger) in ("TypeError", "AttributeError")
+assert kind_raised(SignSign.process, LMS(2), x, d, array("h", d)) in ("TypeError", "nothing")
 """
 
 BIG_NUMBERS = """
@@ -58,13 +46,13 @@ for make in MAKERS:
     f = make()
     for big in (2**32 + 5, -(2**32) + 5, 2**64 + 5, 2**31, 2**30, 32768):
         pairs = [(big,)] if isinstance(f, HumCanceller) else [(0, big), (big, 0)]
-        assert all(raised(f.step, *pair) == "ValueError" for pair in pairs), big
+        assert all(kind_raised(f.step, *pair) == "ValueError" for pair in pairs), big
 assert LMS(2).step(True, (5 << 70) >> 70) == 5  # a small value in a big integer's body
 counts, frames = array("H", range(24)), bytearray(48)
-assert raised(adaptfir.from_adc, counts, d, gain_q8=2**32 + 256) == "ValueError"
-assert raised(adaptfir.from_adc, counts, d, zero=2**32) == "ValueError"
-assert raised(adaptfir.from_i2s, frames, d, bits=2**32 + 16) == "ValueError"
-assert raised(adaptfir.to_i2s, frames, d, bits=2**32 + 16) == "ValueError"
+assert kind_raised(adaptfir.from_adc, counts, d, gain_q8=2**32 + 256) == "ValueError"
+assert kind_raised(adaptfir.from_adc, counts, d, zero=2**32) == "ValueError"
+assert kind_raised(adaptfir.from_i2s, frames, d, bits=2**32 + 16) == "ValueError"
+assert kind_raised(adaptfir.to_i2s, frames, d, bits=2**32 + 16) == "ValueError"
 """
 
 SUBCLASSES = """
@@ -77,12 +65,12 @@ for base, arguments in ((SignData, (3,)), (AMFA, (2,)), (Canceller, ()), (HumCan
             self._state = "ready"
     f, plain = [kind(*arguments or [NLMS(2)]) for kind in (Mine, base)]
     for name in list(f.__dict__) + ["taps", "filter", "harmonics"]:
-        assert raised(setattr, f, name, 9999) in ("nothing", "AttributeError")
+        assert kind_raised(setattr, f, name, 9999) in ("nothing", "AttributeError")
     inputs = (7, 9)[base is HumCanceller:]
     mine, theirs = [(feed(g), g.step(*inputs), g.weights) for g in (f, plain)]
     assert mine == theirs
     assert isinstance(f, base)
-assert {raised(setattr, f, "taps", 99) for f in (NLMS(2), AMFA(2))} == {"AttributeError"}
+assert {kind_raised(setattr, f, "taps", 99) for f in (NLMS(2), AMFA(2))} == {"AttributeError"}
 """
 
 # The callback counts the chances that it gets, and strikes at each of them in turn.
@@ -95,7 +83,7 @@ def callback(_):
     if chances > 0:
         micropython.schedule(callback, 0)
     elif chances == 0:
-        errors.append(raised(action))
+        errors.append(kind_raised(action))
 
 for make in MAKERS:
     f = make()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import hosted
 from adaptfir_host import FilterSpec, compare
 from checked import checked_firmware
-from support import GRADIENT_FILTERS
+from support import FILTERS, GRADIENT_FILTERS
 
 EXTREMES = [-32768, -32767, -1, 0, 1, 32766, 32767]
 
@@ -83,12 +83,12 @@ def amfa_specs(draw):
 @st.composite
 def hum_specs(draw):
     mains, rate = draw(
-        st.sampled_from([(10, 24), (10, 200000), (50, 1000), (60, 124), (1000, 200000)])
+        st.sampled_from([(10, 24), (10, 200000), (50, 1000), (60, 124), (1000, 200000), (60, 62)])
     )
     return FilterSpec.hum(
         mains,
         rate,
-        harmonics=draw(st.sampled_from([1, 3, 15])),
+        harmonics=draw(st.sampled_from([1, 3, 50, [*range(1, 100, 2)]])),
         settle_ms=draw(st.sampled_from([20, 5000])),
     )
 
@@ -124,6 +124,19 @@ def test_amfa(device, spec, x, d):
 @given(hum_specs(), signal(300))
 def test_hum(device, spec, d):
     holds(device, spec, d, d)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(FILTERS), st.sampled_from([0, 3, -3]), signal(900), signal(900))
+def test_a_cancellers_slower_decisions(device, name, delay, x, d):
+    holds(device, FilterSpec(name, 2, {}, True, delay), x, d)
+
+
+@settings(max_examples=12)
+@given(st.sampled_from([1, 16]), st.booleans(), signal(40), signal(400))
+def test_notch(device, tones, enhance, steady, rest):
+    d = np.concatenate([np.resize(steady, 1100), rest])
+    holds(device, FilterSpec("notch", 1, {"tones": tones, "frame": 32, "enhance": enhance}), d, d)
 
 
 @pytest.mark.parametrize(

@@ -127,14 +127,15 @@ def test_no_kernel_indexes_by_a_variable_in_a_register():
 
 
 def test_repeated_constants_agree():
-    shared = read_module("kernels.fixed").constants | read_module("kernels.boltzmann").constants
+    homes = [read_module(f"kernels.{name}") for name in ("fixed", "boltzmann", "control", "steadiness")]
+    shared = {name: value for home in homes for name, value in home.constants.items()}
     repeats = [
         (shared[name[1:]], value)
         for m in KERNELS
         for name, value in m.constants.items()
         if name[0] == "_" and name[1:] in shared
     ]
-    assert len(repeats) > 10
+    assert len(repeats) > 40
     assert all(original == repeat for original, repeat in repeats)
 
 

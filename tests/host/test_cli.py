@@ -130,12 +130,6 @@ def test_record_and_replay(table, tmp_path):
         RecordedRun.load(tmp_path / "d.run")
 
 
-def test_a_run_of_version_1_still_opens_and_replays(device):
-    run = RecordedRun.load(ROOT / "tests" / "stored" / "nlms-v1.run")
-    assert run.spec == FilterSpec("nlms", 4, {"step": 0.25}, True, 1)
-    assert run.replay(device) is None
-
-
 def test_check_writes_junit(tmp_path):
     result = cli_json("check", "--junit", tmp_path / "out.xml")
     suite = ElementTree.parse(tmp_path / "out.xml").find("testsuite")

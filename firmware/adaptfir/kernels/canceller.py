@@ -30,31 +30,29 @@ _TICK = const(32)
 _REVIEW = const(128)
 _SILENCE = const(32)
 _DELAY = const(3)
-_X_TOTAL = const(10)
-_D_TOTAL = const(11)
-_E_TOTAL = const(12)
-_X_SUM = const(13)
-_D_SUM = const(14)
-_E_SUM = const(15)
-_DE_SUM = const(16)
-_PACE = const(21)
-_LIMIT = const(22)
-_DAMPING = const(23)
-_DISCOUNT = const(24)
-_HOLD = const(32)
-_ALLOWANCE = const(33)
-_MUTE = const(34)
-_AGE = const(36)
+_X_TOTAL = const(9)
+_D_TOTAL = const(10)
+_E_TOTAL = const(11)
+_X_SUM = const(12)
+_D_SUM = const(13)
+_E_SUM = const(14)
+_DE_SUM = const(15)
+_PACE = const(20)
+_LIMIT = const(21)
+_DAMPING = const(22)
+_DISCOUNT = const(23)
+_HOLD = const(31)
+_ALLOWANCE = const(32)
+_MUTE = const(33)
+_AGE = const(35)
 
 CANCELLER = const(0x400)  # the family's number
 
-ENHANCE = const(4)  # a setting: the output is what would have been taken from d
-
-LINE_AT = const(46)
-ORIGIN = const(47)  # a delayed d waits less this, so that an empty line holds its first sample
-CREDIT = const(48)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
-CREDIT_BITS = const(49)
-SLOTS = const(50)
+LINE_AT = const(45)
+ORIGIN = const(46)  # a delayed d waits less this, so that an empty line holds its first sample
+CREDIT = const(47)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
+CREDIT_BITS = const(48)
+SLOTS = const(49)
 
 _MOST_CREDIT = const(1 << 29)
 
@@ -134,10 +132,7 @@ def _take_away(
             if left > _MOST_CREDIT:
                 left = _MOST_CREDIT
         s[CREDIT] = left
-        if s[ENHANCE]:
-            e[start + i] = int(saturate(d - error))
-        else:
-            e[start + i] = int(saturate(int(signed16(e[start + i])) - d + error))
+        e[start + i] = int(saturate(int(signed16(e[start + i])) - d + error))
 
 
 @micropython.viper
@@ -208,7 +203,7 @@ def _cancel(
 
 
 @micropython.viper
-def process(self: object, x: object, d: object, e: object) -> object:  # out of line
+def process(self: object, x: object, d: object, e: object) -> object:
     s = ptr32(state_of(self))
     check_family(s, CANCELLER)
     count = int(block_length(x, d, e))
@@ -219,7 +214,7 @@ def process(self: object, x: object, d: object, e: object) -> object:  # out of 
 
 
 @micropython.viper
-def step(self: object, x: object, d: object) -> int:  # out of line
+def step(self: object, x: object, d: object) -> int:
     """The sample waits just beyond the tick's buffers."""
     s = ptr32(state_of(self))
     check_family(s, CANCELLER)
@@ -230,14 +225,3 @@ def step(self: object, x: object, d: object) -> int:  # out of line
     if not s[_FAMILY] & _BUSY:
         _cancel(s, self, xs, ds, ds, _TICK, _TICK + 1)
     return int(signed16(ds[_TICK]))
-
-
-@micropython.viper
-def process_alone(self: object, d: object, e: object) -> object:
-    """For Notch, whose reference is d itself."""
-    process(self, d, d, e)
-
-
-@micropython.viper
-def step_alone(self: object, d: object) -> int:
-    return int(step(self, d, d))

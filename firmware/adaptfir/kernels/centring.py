@@ -21,22 +21,22 @@ if TYPE_CHECKING:
 # Viper sees only its own module's constants, so these repeat control.py.
 _TICK = const(32)
 _SILENCE = const(32)
-_X_TOTAL = const(10)
-_D_TOTAL = const(11)
-_E_TOTAL = const(12)
-_SLOW_X = const(17)
-_SLOW_D = const(18)
-_SLOW_E = const(19)
+_X_TOTAL = const(9)
+_D_TOTAL = const(10)
+_E_TOTAL = const(11)
+_SLOW_X = const(16)
+_SLOW_D = const(17)
+_SLOW_E = const(18)
 
-WINDOW = const(37)  # samples
-X_MEAN = const(38)
-D_MEAN = const(39)
-X_OFFSET = const(40)  # each follows its mean over an eighth of the window, which takes out ripple
-D_OFFSET = const(41)
-D_BASELINE = const(42)  # over 256 samples, from the offset
-E_BASELINE = const(43)
-D_WANDER = const(44)  # the baselines' quartered powers over 32 reviews
-E_WANDER = const(45)
+WINDOW = const(36)  # samples
+X_MEAN = const(37)
+D_MEAN = const(38)
+X_OFFSET = const(39)  # each follows its mean over an eighth of the window, which takes out ripple
+D_OFFSET = const(40)
+D_BASELINE = const(41)  # over 256 samples, from the offset
+E_BASELINE = const(42)
+D_WANDER = const(43)  # the baselines' quartered powers over 32 reviews
+E_WANDER = const(44)
 
 _SHORTEST_WINDOW = const(64)
 _LONGEST_WINDOW = const(1 << 18)
@@ -69,7 +69,7 @@ def centre_on(s: ptr32, x: int, d: int) -> object:
 
 
 @micropython.viper
-def _approach(s: ptr32, slot: int, target: int, bits: int) -> object:  # out of line
+def _approach(s: ptr32, target: int, bits: int, slot: int) -> object:  # out of line
     s[slot] += int(shifted(target - s[slot], bits)) if bits > 0 else target - s[slot]
 
 
@@ -79,19 +79,20 @@ def recentre(s: ptr32) -> object:  # out of line
     x_level = (int(x_centre(s)) * _TICK + s[_X_TOTAL] << 9) + _HALF_LSB
     d_level = (int(d_centre(s)) * _TICK + s[_D_TOTAL] << 9) + _HALF_LSB
     if s[WINDOW]:
-        _approach(s, D_BASELINE, int(clamp(d_level - s[D_OFFSET], 0 - _FULL_SCALE, _FULL_SCALE)), 3)
+        slow_part = int(clamp(d_level - s[D_OFFSET], 0 - _FULL_SCALE, _FULL_SCALE))
+        _approach(s, slow_part, 3, D_BASELINE)
         baseline = s[E_BASELINE] + (s[_E_TOTAL] << 6)
         s[E_BASELINE] = int(clamp(baseline, 0 - _FULL_SCALE, _FULL_SCALE))
     window = int(clamp(s[WINDOW] + _TICK, 0, _LONGEST_WINDOW))
     s[WINDOW] = window
     bits = int(bit_length(window - 1)) - 5
-    _approach(s, X_MEAN, x_level, bits)
-    _approach(s, D_MEAN, d_level, bits)
+    _approach(s, x_level, bits, X_MEAN)
+    _approach(s, d_level, bits, D_MEAN)
     x_mean = s[X_MEAN]
     if s[_SLOW_X] > _HALF_SCALE_POWER and int(magnitude(x_mean)) < _NEARLY_CENTRED:
         x_mean = _HALF_LSB  # an x that fills the range has no room to be moved
-    _approach(s, X_OFFSET, x_mean, bits - 3)
-    _approach(s, D_OFFSET, s[D_MEAN], bits - 3)
+    _approach(s, x_mean, bits - 3, X_OFFSET)
+    _approach(s, s[D_MEAN], bits - 3, D_OFFSET)
 
 
 @micropython.viper
@@ -99,7 +100,7 @@ def review_window(s: ptr32) -> object:  # out of line
     """Shortens the window if x's slow part is not in d, and lengthens it if it explains d's."""
     for i in range(2):  # unroll 1
         baseline = s[D_BASELINE + i] >> 15
-        _approach(s, D_WANDER + i, baseline * baseline, 5)
+        _approach(s, baseline * baseline, 5, D_WANDER + i)
     if s[E_WANDER] > 2 * s[D_WANDER] + ((s[_SLOW_E] + _SILENCE) >> 4):
         s[WINDOW] = int(larger(s[WINDOW] >> 2, _SHORTEST_WINDOW))
     elif s[D_WANDER] > int(larger(2 * s[E_WANDER], s[_SLOW_D] >> 5)):

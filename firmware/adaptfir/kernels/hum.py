@@ -11,6 +11,7 @@ import micropython
 from micropython import const
 
 from ..shared.buffers import state_of
+from .angles import cosine, sine
 from .arguments import block_length, check_family, sample
 from .fixed import bit_length, clamp, larger, magnitude, rounded_quotient, saturate, signed16
 
@@ -58,23 +59,15 @@ _TURNS_Q18 = const(41722)  # in a radian
 
 
 @micropython.viper
-def _cosine(angle: int) -> int:
-    """Of turns in Q16, within 3e-4: an odd polynomial of a triangle wave."""
-    z = 16384 - int(magnitude(int(signed16(angle))))
-    square = z * z >> 14
-    return z * (51468 - ((42155 - (square * 4765 >> 14)) * square >> 15)) >> 15
-
-
-@micropython.viper
 def _set_lead(s: ptr32, at: int) -> int:
     """Returns 0 for a harmonic that aliases below the high-pass's corner, among the slow waves."""
     half_angle = (s[FREQUENCY] >> 6) * s[HARMONIC + at] >> 9 & 32767
-    cosine = int(_cosine(half_angle))
-    divisor = int(_cosine(half_angle - 16384)) * ((1 << s[BASELINE_BITS]) - 1)
-    if int(magnitude(cosine)) >= divisor:
+    across = int(cosine(half_angle))
+    divisor = int(sine(half_angle)) * ((1 << s[BASELINE_BITS]) - 1)
+    if int(magnitude(across)) >= divisor:
         s[LEAD + at] = 0
         return 0
-    s[LEAD + at] = int(rounded_quotient(cosine << 12, divisor))
+    s[LEAD + at] = int(rounded_quotient(across << 12, divisor))
     return 1
 
 
@@ -93,12 +86,12 @@ def _lock(s: ptr32) -> object:  # out of line
     power = 1
     for h in range(s[COUNT]):
         at = RECORD * h
-        cosine = s[COSINE_WEIGHT + at] >> down
-        sine = s[SINE_WEIGHT + at] >> down
-        cross = (s[EARLIER_SINE_WEIGHT + at] >> down) * cosine
-        cross -= (s[EARLIER_COSINE_WEIGHT + at] >> down) * sine
+        of_cosine = s[COSINE_WEIGHT + at] >> down
+        of_sine = s[SINE_WEIGHT + at] >> down
+        cross = (s[EARLIER_SINE_WEIGHT + at] >> down) * of_cosine
+        cross -= (s[EARLIER_COSINE_WEIGHT + at] >> down) * of_sine
         turn += int(rounded_quotient(cross >> 8, s[HARMONIC + at]))
-        power += cosine * cosine + sine * sine
+        power += of_cosine * of_cosine + of_sine * of_sine
         s[EARLIER_COSINE_WEIGHT + at] = s[COSINE_WEIGHT + at]
         s[EARLIER_SINE_WEIGHT + at] = s[SINE_WEIGHT + at]
     turn = int(rounded_quotient(turn << 8, (power >> 12) + 1))  # radians in Q12
@@ -107,9 +100,9 @@ def _lock(s: ptr32) -> object:  # out of line
 
 
 @micropython.viper
-def _stage(s: ptr32, slot: int, value: int) -> int:
+def _stage(s: ptr32, value: int, bits: int, slot: int) -> int:
     rest = value - s[slot]
-    half_move = rest >> s[BASELINE_BITS]
+    half_move = rest >> bits
     s[slot] += 2 * half_move
     return rest - half_move
 
@@ -119,7 +112,9 @@ def _high_pass(s: ptr32, error: int) -> int:
     """Second order, so that the weights learn nothing from an offset or a slow wave."""
     if not s[AGE]:
         s[BASELINE] = error << 12
-    return int(saturate((int(_stage(s, SLOPE, int(_stage(s, BASELINE, error << 12)))) + 2048) >> 12))
+    rest = int(_stage(s, error << 12, s[BASELINE_BITS], BASELINE))
+    rest = int(_stage(s, rest, s[BASELINE_BITS], SLOPE))
+    return int(saturate((rest + 2048) >> 12))
 
 
 @micropython.viper
@@ -145,12 +140,12 @@ def _advance(s: ptr32, d: int) -> int:  # out of line
     hum = 128
     for h in range(s[COUNT]):  # unroll 1
         angle = phase * s[HARMONIC + RECORD * h] >> 8
-        cosine = int(_cosine(angle))
-        s[COSINE + RECORD * h] = cosine
-        hum += (s[COSINE_WEIGHT + RECORD * h] >> 13) * cosine >> 6
-        sine = int(_cosine(angle - 16384))
-        s[SINE + RECORD * h] = sine
-        hum += (s[SINE_WEIGHT + RECORD * h] >> 13) * sine >> 6
+        wave = int(cosine(angle))
+        s[COSINE + RECORD * h] = wave
+        hum += (s[COSINE_WEIGHT + RECORD * h] >> 13) * wave >> 6
+        wave = int(sine(angle))
+        s[SINE + RECORD * h] = wave
+        hum += (s[SINE_WEIGHT + RECORD * h] >> 13) * wave >> 6
     error = int(saturate(d - (hum >> 8)))
     drive = int(_limited(s, int(_high_pass(s, error))))
     down = s[STEP_BITS]

@@ -28,13 +28,13 @@ def is_measured(name: str) -> bool:
     return any(row["filter"] == name for row in _table()["results"])
 
 
-def _bare(name: str, taps: int) -> Cost:
+def _bare(name: str, size: int) -> Cost:
     rows = [
         r for r in _table()["results"] if r["filter"] == name and r["block"] and not r["canceller"]
     ]
-    above = next((i for i, row in enumerate(rows) if i and row["taps"] >= taps), len(rows) - 1)
+    above = next((i for i, row in enumerate(rows) if i and row["size"] >= size), len(rows) - 1)
     low, high = rows[above - 1], rows[above]
-    share = (taps - low["taps"]) / (high["taps"] - low["taps"])
+    share = (size - low["size"]) / (high["size"] - low["size"])
     cycles, ram = (
         round(low[key] + share * (high[key] - low[key])) for key in ("cycles", "heap_bytes")
     )
@@ -42,9 +42,12 @@ def _bare(name: str, taps: int) -> Cost:
 
 
 def pico_cost(spec: FilterSpec) -> Cost:
-    """For a filter inside Canceller, in blocks of 64, on the native build."""
+    """In blocks of 64, on the native build."""
+    own = _bare(spec.name, spec.model.size)
+    if not spec.canceller:
+        return own
     wrapped = next(row for row in _table()["results"] if row["canceller"])
-    alone, own = _bare(wrapped["filter"], wrapped["taps"]), _bare(spec.name, spec.taps)
+    alone = _bare(wrapped["filter"], wrapped["size"])
     return Cost(
         own.cycles + wrapped["cycles"] - alone.cycles,
         own.ram_bytes + wrapped["heap_bytes"] - alone.ram_bytes + 2 * abs(spec.delay),

@@ -1,18 +1,123 @@
-"""Measures steady tones, such as mains hum."""
+"""Finds and measures the lines of mains hum."""
+
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage, signal
 
-from ..vectors import Floats
+from ..models.hum import HIGHEST_HARMONIC, LOCK_RANGE_HZ, alias_hz
+from ..vectors import Floats, Samples, decibels
+
+_SEGMENT_S = 2  # short enough to merge a heartbeat's own lines into the floor
+_MOST_SEGMENTS = 24
+_STEPS_A_HERTZ = 16
+_FLOOR_HZ = 5  # either side
+_LOW_HARMONICS = 5  # that may show where the mains is; a higher line could be any tone
+_NEGLIGIBLE = 1e-5  # of the strongest line
+_SLOWEST_ALIAS_HZ = 4
+_SAME_LINE_HZ = 1
+_WIDEST_GAP, _WIDEST_ALIASED_GAP = 4, 2  # between the numbers of hum's harmonics
 
 
-def line_power(values: Floats, hertz: float, rate: float) -> float:
-    """The power of the strongest line within 1.5 Hz of a frequency, in the second half."""
-    from scipy import signal
+class _Spectrum:
+    def __init__(self, values: Samples, rate: float) -> None:
+        self.rate = rate
+        length = max(min(len(values), round(_SEGMENT_S * rate)), 2)
+        count = min(2 * len(values) // length - 1, _MOST_SEGMENTS)
+        starts = np.linspace(0, len(values) - length, max(count, 1)).astype(int)
+        size = max(round(rate * _STEPS_A_HERTZ), length)
+        self.power = np.zeros(size // 2 + 1)
+        for start in starts:
+            piece = values[start : start + length].astype(np.float64)
+            self.power += signal.periodogram(piece, rate, "blackman", size, "linear")[1] / len(starts)
+        self.hertz = np.fft.rfftfreq(size, 1 / rate)
+        stride = _STEPS_A_HERTZ // 2
+        coarse = ndimage.median_filter(self.power[::stride], 4 * _FLOOR_HZ + 1, mode="mirror")
+        self.floor = np.interp(self.hertz, self.hertz[::stride], coarse) + 1 / (6 * rate)
+        self.clear = 2.5 + 12 / len(starts)  # times the floor, which noise alone does not reach
 
+    def _at(self, values: Floats, hertz: Floats | float) -> Floats:
+        folded = np.minimum(hertz % self.rate, -hertz % self.rate)
+        found: Floats = np.interp(folded, self.hertz, values)
+        return found
+
+    def prominence(self, hertz: Floats | float) -> Floats:
+        return self._at(self.power, hertz) / self._at(self.floor, hertz)
+
+    def excess(self, hertz: Floats | float) -> Floats:
+        return np.maximum(self._at(self.power, hertz) - self._at(self.floor, hertz), 0)
+
+    def has_line(self, hertz: float) -> bool:
+        beside = self.excess(hertz + np.array([-0.75, 0.75])).max()
+        return bool(self.prominence(hertz) > self.clear and self.excess(hertz) > beside)
+
+    def likeliest_mains(self, candidates: Floats, harmonics: list[int]) -> float:
+        evidence = sum(np.log(np.maximum(self.prominence(k * candidates), 1)) for k in harmonics)
+        return float(candidates[np.argmax(evidence)])
+
+
+@dataclass(frozen=True)
+class HumLines:
+    mains_hz: float  # as found, or as the user said if there are no lines
+    harmonics: list[int]  # the strongest first
+    elsewhere_hz: float | None = None  # with no lines: a steady tone that might be the hum
+
+    @classmethod
+    def of(cls, values: Samples, said_hz: float, rate: float) -> "HumLines":
+        spectrum = _Spectrum(values, rate)
+        unaliased = [k for k in range(1, _LOW_HARMONICS + 1) if k == 1 or 2 * k * said_hz < rate]
+        reach = np.linspace(-LOCK_RANGE_HZ, LOCK_RANGE_HZ, 601)
+        mains = spectrum.likeliest_mains(said_hz + reach, unaliased)
+        found: list[int] = []
+        for k in range(1, HIGHEST_HARMONIC + 1):
+            aliased = k > 1 and 2 * k * mains > rate
+            if k - max(found, default=1) > (_WIDEST_ALIASED_GAP if aliased else _WIDEST_GAP):
+                break
+            at = alias_hz(k * mains, rate)
+            known = any(abs(at - alias_hz(n * mains, rate)) < _SAME_LINE_HZ for n in found)
+            if aliased and (known or at < _SLOWEST_ALIAS_HZ or not found):
+                continue
+            strongest = max((spectrum.excess(n * mains) for n in found), default=0)
+            if spectrum.has_line(k * mains) and spectrum.excess(at) > _NEGLIGIBLE * strongest:
+                found.append(k)
+                nearby = np.clip(mains + reach / (10 * k), said_hz + reach[0], said_hz + reach[-1])
+                mains = spectrum.likeliest_mains(nearby, found)
+        if found:
+            return cls(mains, sorted(found, key=lambda k: -float(spectrum.excess(k * mains))))
+        return cls(said_hz, [], _tone_near(spectrum, said_hz))
+
+    def drop_db(self, d: Samples, e: Samples, rate: float) -> float:
+        """Of all the lines together."""
+        lines = [alias_hz(k * self.mains_hz, rate) for k in self.harmonics or [1]]
+        before, after = (_line_power(values, lines, rate) + 1e-6 for values in (d, e))
+        return float(decibels(before / after))
+
+    def share_in(self, harmonics: list[int], d: Samples, rate: float) -> float:
+        """How much of the hum's power those harmonics have."""
+        powers = {k: _line_power(d, [alias_hz(k * self.mains_hz, rate)], rate) for k in self.harmonics}
+        return sum(powers.get(k, 0) for k in harmonics) / sum(powers.values())
+
+
+def _tone_near(spectrum: _Spectrum, said_hz: float) -> float | None:
+    """Of a line's aliases, the one nearest to what the user said."""
+    candidates = np.arange(said_hz / 2, 2 * said_hz, 0.01)
+    candidates = candidates[np.argsort(np.abs(candidates - said_hz), kind="stable")]
+    prominence = spectrum.prominence(candidates)
+    best = float(candidates[np.argmax(prominence >= prominence.max() * (1 - 1e-4))])
+    return best if prominence.max() > 4 * spectrum.clear and spectrum.has_line(best) else None
+
+
+def _line_power(values: Samples, lines_hz: list[float], rate: float) -> float:
+    """In the second half: the sum, over the lines, of the strongest peak within 1.5 Hz of each."""
     half = values[len(values) // 2 :]
     length = min(len(half), round(8 * rate))
-    pieces = (half[at : at + length] for at in range(0, len(half) - length + 1, length))
-    window = signal.windows.hann(length)
-    zoom = signal.ZoomFFT(length, [hertz - 1.5, hertz + 1.5], 301, fs=rate, endpoint=True)
-    spectra = [np.abs(zoom((piece - piece.mean()) * window)) ** 2 for piece in pieces]
-    return float(np.mean(spectra, axis=0).max() * 2 / window.sum() ** 2)
+    starts = range(0, len(half) - length + 1, length)
+    window, size = signal.windows.hann(length), 8 * length
+    power = np.zeros(size // 2 + 1)
+    for start in (starts := starts[:: len(starts) // _MOST_SEGMENTS + 1]):
+        piece = half[start : start + length]
+        power += np.abs(np.fft.rfft((piece - piece.mean()) * window, size)) ** 2 / len(starts)
+    hertz = np.fft.rfftfreq(size, 1 / rate)
+    reach = max(LOCK_RANGE_HZ, rate / size)
+    peaks = (power[np.abs(hertz - line) <= reach].max() for line in lines_hz)
+    return float(sum(peaks) * 2 / max(window.sum(), 1) ** 2)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..models.spec import FilterSpec
-from ..recordings import Recording
 from ..vectors import Floats, Samples, window_powers
 
 MOST_DELAY = 32768
@@ -13,15 +11,12 @@ _MOST_SAMPLES = 2**19
 _SIGNIFICANT = 6  # standard deviations above the correlation's own noise
 
 
-def device_vectors(recording: Recording, spec: FilterSpec, delay: int) -> tuple[Samples, Samples]:
-    """x and d as the device gets them. Canceller's negative delay makes its output late, so
-    zeros follow to flush it. A bare filter has no delay, so x is moved for it."""
-    d = recording.d.samples
-    x = recording.x.samples if recording.x else np.zeros_like(d)
-    if spec.canceller:
-        late = spec.model.latency
-        return (np.pad(x, (0, late)), np.pad(d, (0, late))) if late else (x, d)
-    return np.pad(x, (max(delay, 0), max(-delay, 0)))[max(-delay, 0) :][: len(d)], d
+def loudest_stretch(x: Samples, length: int) -> slice:
+    if len(x) <= length:
+        return slice(0, len(x))
+    powers = np.convolve(window_powers(x, length // 16), np.ones(16), "valid")
+    start = int(np.argmax(powers)) * (length // 16)
+    return slice(start, start + length)
 
 
 @dataclass(frozen=True)
@@ -31,9 +26,8 @@ class PathEstimate:
 
     @classmethod
     def of(cls, x: Samples, d: Samples) -> "PathEstimate":
-        if len(x) > _MOST_SAMPLES:  # the stretch where x is loudest
-            start = int(np.argmax(window_powers(x, _MOST_SAMPLES))) * _MOST_SAMPLES
-            x, d = x[start : start + _MOST_SAMPLES], d[start : start + _MOST_SAMPLES]
+        span = loudest_stretch(x, _MOST_SAMPLES)
+        x, d = x[span], d[span]
         size = 2 << (len(x) - 1).bit_length()
         cross = np.fft.rfft(d - d.mean(), size) * np.fft.rfft(x - x.mean(), size).conj()
         # Whitening sharpens the peak; the floor keeps empty bands from adding noise.

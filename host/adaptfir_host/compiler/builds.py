@@ -29,12 +29,15 @@ def mpy_cross(source: str, name: str, architecture: str = "none") -> bytes:
         return path.with_suffix(".mpy").read_bytes()
 
 
-def python_file(stem: str, text: str, platform: Platform) -> Files:
-    """Bytecode where the device takes it, which spares it the compiling."""
+def python_file(stem: str, text: str, platform: Platform, suffix: str = ".py") -> Files:
+    """Bytecode where the device takes it, which spares it the compiling.
+
+    `suffix` ends the file's name in tracebacks.
+    """
     if not platform.takes_bytecode:
         return {f"{stem}.py": text.encode()}
     architecture = platform.architecture if "@micropython." in text else "none"
-    return {f"{stem}.mpy": mpy_cross(text, f"{stem.rpartition('/')[2]}.py", architecture)}
+    return {f"{stem}.mpy": mpy_cross(text, stem.rpartition("/")[2] + suffix, architecture)}
 
 
 def kernel_file(stem: str, program: Program, build: str, platform: Platform) -> Files:

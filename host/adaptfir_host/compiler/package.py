@@ -160,7 +160,8 @@ def _build(build: str, platform: Platform, root: Path) -> Files:
     texts, programs = split(build, root)
     files: Files = {}
     for name, text in texts.items():
-        files |= python_file(name.replace(".", "/"), text, platform)
+        # A board keeps each name in its heap for good, and has the bare one already.
+        files |= python_file(name.replace(".", "/"), text, platform, suffix="")
     for stem, program in programs.items():
         files |= kernel_file(stem, program, build, platform)
     return files

@@ -122,6 +122,7 @@ class Bench:
         return {
             "filter": block.name,
             "taps": block.taps,
+            "size": block.model.size,
             "canceller": block.canceller,
             "state_bytes": device.call("state_bytes"),
             "kernel_bytes": own_copy or sizes.get(f"_{block.model.kernel}"),

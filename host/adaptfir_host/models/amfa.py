@@ -416,7 +416,7 @@ class AmfaModel(FilterModel):
         return weights, [round(8192 * nearest_level(self.levels, w / 8192)) for w in weights]
 
     def variations(self) -> list[dict[str, Any]]:
-        return [{"memory": 9}, {"memory": 11}, {"memory": 9, "bits": 10, "shift": 1}]
+        return [{"memory": 11}, {"memory": 9}, {"bits": 11}]
 
     @classmethod
     def cases(cls) -> list[Case]:

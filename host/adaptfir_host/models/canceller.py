@@ -2,9 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import astuple
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -33,16 +33,12 @@ class CancellerModel(Model):
     """It has no name of its own: a FilterSpec asks for it with `canceller=True`."""
 
     class_name, kernel = "Canceller", "canceller"
-    settings: ClassVar[Sequence[Setting]] = (Setting("delay", -32768, 32768, 0),)
+    settings = (Setting("delay", -32768, 32768, 0),)
     hop = TICK
-    enhance = False
 
     def __init__(self, inner: FilterModel, delay: int) -> None:
         super().__init__({"delay": delay} if delay else {})
-        self._wrap(inner)
-
-    def _wrap(self, inner: FilterModel) -> None:
-        self.inner = inner
+        self.inner, self.size = inner, inner.size
         self.delay: int = self.chosen["delay"]
         self.latency, self.lead = max(-self.delay, 0), max(self.delay, 0) + TICK
         self.step_label = inner.step_label
@@ -64,7 +60,7 @@ class CancellerModel(Model):
 
     def reference(self) -> CancellerReference:
         control = Control(self.inner.taps, self.inner.speed, self.lead + self.inner.taps)
-        return CancellerReference(self.inner.reference(), control, self.delay, self.enhance)
+        return CancellerReference(self.inner.reference(), control, self.delay)
 
     def resumed(self, state: State) -> CancellerReference:
         reference = self.reference()
@@ -112,7 +108,7 @@ class CancellerModel(Model):
         reference = self.resumed(before)
         if inputs[0] in (FULL_SCALE - 1, -FULL_SCALE):
             reference.control.clipped()
-        x, d, raw = reference.condition(np.array(inputs[:1], float), np.array(inputs[-1:], float))
+        x, d, raw = reference.condition(np.array(inputs[:1], float), np.array(inputs[1:], float))
         line = np.roll(reference.line, -reference.line_at)
         yield from agree("delayed sample", self.resumed(after).line, line)
 
@@ -125,14 +121,14 @@ class CancellerModel(Model):
             discount, slack = reference.control.discount, unit + abs(error) + abs(d[0])
             credits = reference.credit + np.array([-1, 1]) * (slack if discount else unit)
             taken = np.ravel([guard(np.array([error], float), d, discount, c)[0] for c in credits])
-            found: Floats = saturated(taken if self.enhance else raw - taken)
+            found: Floats = saturated(raw - taken)
             return found
 
         fitting = [n for n in errors if np.abs(outputs(n) - e).min() <= 0.5]
         if not fitting:
             yield f"the output is {e}; the reference has {outputs(round(error))[1]:.1f}"
         elif len(fitting) <= _MOST_ERRORS_TRIED and -FULL_SCALE < e < FULL_SCALE - 1:
-            left = d[0] - (e if self.enhance else raw[0] - e)
+            left = d[0] - (raw[0] - e)
             credit = reference.credit + 17 / 16 * d[0] ** 2 - left**2
             reference.credit = min(credit, 2**29 * (unit - 1))
             samples = [(x, d, np.array([n], float)) for n in fitting]
@@ -177,8 +173,8 @@ class CancellerModel(Model):
     def step_size(self, state: State) -> float:
         return self.inner.step_size(_inner(state), _restraint(state))
 
-    def limit_note(self, weights: Floats) -> str:
-        return self.inner.limit_note(weights)
+    def is_at_limit(self, weights: Floats) -> bool:
+        return self.inner.is_at_limit(weights)
 
     def weights_to_set(self) -> tuple[list[int], list[int]] | None:
         return self.inner.weights_to_set()

@@ -272,7 +272,6 @@ class CancellerReference:
     filter: Any  # a filter's reference
     control: Control
     delay: int = 0
-    enhance: bool = False
     centring: Centring = field(default_factory=Centring)
     age: int = 0  # samples since the last review
     credit: float = 0.0  # energy that the output may yet spend
@@ -282,10 +281,8 @@ class CancellerReference:
         self.line_at = 0
         self.sums = np.zeros(len(Tick._fields))
 
-    def process(self, x: Floats, d: Floats | None = None) -> Floats:
-        """With one input, that is its own reference."""
-        x = x.astype(np.float64)
-        d = x if d is None else d.astype(np.float64)
+    def process(self, x: Floats, d: Floats) -> Floats:
+        x, d = x.astype(np.float64), d.astype(np.float64)
         clipped = np.flatnonzero((x >= FULL_SCALE - 1) | (x <= -FULL_SCALE))
         cuts = np.union1d(np.arange(-self.age % TICK, len(x), TICK), clipped)
         cuts = np.union1d(cuts, [0, len(x)])
@@ -297,7 +294,7 @@ class CancellerReference:
             xs, ds, raw = self.condition(x[start:end], d[start:end])
             e = self.filter.process(xs, ds, self.control.restraint)
             taken, self.credit = guard(e, ds, self.control.discount, self.credit)
-            output[start:end] = taken if self.enhance else raw - taken
+            output[start:end] = raw - taken
             if tick := self.account(xs, ds, e):
                 self._end_tick(tick)
         return output.clip(-FULL_SCALE, FULL_SCALE - 1)

@@ -62,7 +62,10 @@ def agree(
         yield f"{what}: there are {np.size(device)}; the reference has {np.size(reference)}"
         return
     found, expected, bounds = np.broadcast_arrays(
-        *(np.asarray(v, float) for v in (device, reference, bound))
+        *(
+            np.asarray(v, complex if np.iscomplexobj(v) else float)
+            for v in (device, reference, bound)
+        )
     )
     excess = np.abs(found - expected) - bounds - 1e-11 * np.abs(expected)  # floats round too
     if not np.all(excess <= 0):

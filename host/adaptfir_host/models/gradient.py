@@ -186,7 +186,9 @@ class GradientModel(FilterModel):
 
     def _speed(self) -> Speed:
         """x and the error each scale an update, unless their sign is taken or it is normalised."""
-        step = self.step * (1 if self.normalised else self.taps) * 2 ** (self.shift * self.sign_error)
+        step = (
+            self.step * (1 if self.normalised else self.taps) * 2 ** (self.shift * self.sign_error)
+        )
         x_order = self.sign_error if self.normalised else 2 - self.sign_data
         is_nlms = self.normalised and not (self.sign_error or self.sign_data)
         return Speed(min(step, 32), x_order, self.sign_error, is_nlms)
@@ -305,7 +307,9 @@ class GradientModel(FilterModel):
     def step_size(self, state: State, restraint: Restraint = UNRESTRAINED) -> float:
         step = restraint.pace * state["step"][0] / 2**24
         if self.normalised:
-            norm = state["energy"][0] / 2**20 if self.speed.damped else state["magnitude"][0] / 2**15
+            norm = (
+                state["energy"][0] / 2**20 if self.speed.damped else state["magnitude"][0] / 2**15
+            )
             step *= norm / (norm + state["beta"][0] / 2**20 + restraint.damping)
         return float(step)
 

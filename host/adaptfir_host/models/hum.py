@@ -18,7 +18,7 @@ from .spec import FilterSpec
 
 AMPLITUDE_LIMIT = 49152.0
 LOCK_RANGE_HZ = 1.5
-_SINE_ERROR = 5e-4  # of the device's polynomial, and an angle in Q16
+SINE_ERROR = 5e-4  # of the device's polynomial, and an angle in Q16
 MOST_HARMONICS, HIGHEST_HARMONIC = 50, 99
 LEAST_ALIAS_HZ = 2
 
@@ -152,6 +152,7 @@ class HumModel(Model):
             unaliased = max(int(self.rate / 2 / (mains + LOCK_RANGE_HZ)), 1)
             harmonics = range(1, min(harmonics, unaliased) + 1)
         self.harmonics = sorted(set(harmonics))
+        self.size = len(self.harmonics)
         if not 1 <= len(self.harmonics) <= MOST_HARMONICS:
             raise InputError(f"there must be from 1 to {MOST_HARMONICS} different harmonics")
 
@@ -193,7 +194,7 @@ class HumModel(Model):
     def lock_step(self, before: State, after: State, inputs: Inputs, e: int) -> Iterator[str]:
         start, reference, device = self.resumed(before), self.resumed(before), self.resumed(after)
         error = reference.process(np.array(inputs))[0]
-        error_bound = 0.5 + np.sum(np.abs(start.weights) * _SINE_ERROR + 1)  # weights in whole LSB
+        error_bound = 0.5 + np.sum(np.abs(start.weights) * SINE_ERROR + 1)  # weights in whole LSB
         yield from agree("the error", e, error, error_bound)
         found, expected = device.kept, reference.kept
         tick = round(1 / self.step / 4)
@@ -211,14 +212,18 @@ class HumModel(Model):
             yield from agree(what, found[index], expected[index], bound)
         if expected[AGE] % tick == 0:
             slopes = abs(np.tan(np.pi * start.harmonics * start.kept[FREQUENCY]))
-            slope_bounds = 2 * _SINE_ERROR * (1 + slopes**2) * (self.window - 1)
+            slope_bounds = 2 * SINE_ERROR * (1 + slopes**2) * (self.window - 1)
             if np.any(abs(slopes * (self.window - 1) - 1) < slope_bounds * (slopes < 2)):
                 return  # a harmonic is on the edge of being left out
             bounds_of_leads = 2 * slope_bounds * reference.leads**2 + 2**-11
             yield from agree("lead", device.leads, reference.leads, bounds_of_leads)
         else:
             yield from agree("lead", device.leads, start.leads)
-        drive_bound = 3 * (min(start.kept[LIMIT], FULL_SCALE, expected[PEAK] or np.inf) * _SINE_ERROR + error_bound + 1)
+        drive_bound = 3 * (
+            min(start.kept[LIMIT], FULL_SCALE, expected[PEAK] or np.inf) * SINE_ERROR
+            + error_bound
+            + 1
+        )
         weight_bound = self.step * drive_bound + 2**-13
         yield from agree("weight", device.weights, reference.weights, weight_bound)
         yield from agree("earlier weight", device.earlier, reference.earlier, weight_bound)
@@ -290,4 +295,4 @@ class HumModel(Model):
 
     @classmethod
     def timed(cls) -> list[tuple[FilterSpec, bool]]:
-        return [(FilterSpec.hum(50, 1000), False)]
+        return [(FilterSpec.hum(50, 1000), False), (FilterSpec.hum(50, 2000, harmonics=12), False)]

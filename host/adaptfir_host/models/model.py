@@ -52,13 +52,14 @@ class Model(ABC):
     settings: ClassVar[Sequence[Setting]] = ()
     arguments: ClassVar[Sequence[str]] = ()  # the settings that the class takes by position
     inputs: ClassVar[int] = 2  # x and d; or d alone
-    hop: ClassVar[int] = 1  # samples between its decisions, which is where lock step looks
     weight_unit: ClassVar[float] = 2**-13  # of what `weights` reads
     weight_labels: ClassVar[tuple[str, str]] = ("tap", "weight")
 
     step_label = "effective step"
     step_fields: Sequence[str] = ()  # what `step_size` reads
+    hop = 1  # samples between its decisions, which is where lock step looks
     latency = 0  # samples by which e is later than d
+    size = 1  # what its cost grows with: taps, or harmonics
     lead = 0  # samples before anything in x can show in e
 
     def __init__(self, given: Mapping[str, Any]) -> None:
@@ -135,9 +136,9 @@ class Model(ABC):
         """For the report."""
         return 0.0
 
-    def limit_note(self, weights: Floats) -> str:
-        """Advice, if these weights have stopped at a limit."""
-        return ""
+    def is_at_limit(self, weights: Floats) -> bool:
+        """Whether one of these weights has stopped at the end of its range."""
+        return False
 
     def weights_to_set(self) -> tuple[list[int], list[int]] | None:
         """Some weights for `check` to set, and what they should then read."""
@@ -197,6 +198,7 @@ class FilterModel(Model):
             raise InputError(f"taps must be from 1 to {most} for {self.name}, not {taps}")
         super().__init__(given)
         self.taps: int = self.chosen["taps"]
+        self.size = self.taps
         self.shift: int = self.chosen.get("shift", 0)
 
     @abstractmethod
@@ -217,7 +219,7 @@ class FilterModel(Model):
         return weights
 
     def variations(self) -> list[dict[str, Any]]:
-        """Other settings that `tune` should try."""
+        """Other settings that `tune` should try, the slowest first."""
         return []
 
     def lock_step(
@@ -236,14 +238,8 @@ class FilterModel(Model):
         rounded_weights = self.taps * mean_square(inputs[0]) * 2**-26 / 12
         return float((1 / 4 + rounded_weights) * 4.0**self.shift)
 
-    def limit_note(self, weights: Floats) -> str:
-        if np.abs(weights).max() < self.weight_limit - 2**-14:
-            return ""
-        return (
-            f"A weight stopped at its limit of {self.weight_limit * 2**self.shift:.2g}: the path's"
-            f" gain is more than the weights can hold. Try --set shift={self.shift + 1}, which"
-            " doubles their range."
-        )
+    def is_at_limit(self, weights: Floats) -> bool:
+        return bool(np.abs(weights).max() >= self.weight_limit - 2**-14)
 
     @classmethod
     def example(cls) -> "FilterSpec":

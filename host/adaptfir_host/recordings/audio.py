@@ -1,6 +1,7 @@
 """Sound files. Values are shares of full scale, from -1 to 1."""
 
 import contextlib
+import re
 import warnings
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import numpy as np
 import soundfile
 
 from ..errors import InputError
-from ..vectors import MOST_SAMPLES, Floats
+from ..vectors import Floats
+from .source import Source
 
 _MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"caff")
 _PCM_BITS = {"PCM_24": 24, "PCM_32": 32, "FLOAT": 0, "DOUBLE": 0}  # the rest decode to 16
+_UNKNOWN_SIZE = 0x7FFF0000  # from here up, what a program that streams puts in the header
 
 
 def is_audio(path: Path) -> bool:
@@ -19,22 +22,33 @@ def is_audio(path: Path) -> bool:
         return file.read(4) in _MAGIC or path.suffix.lower() in (".wav", ".flac")
 
 
-class AudioFile:
+class AudioFile(Source):
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.notes: list[str] = []
+        super().__init__(path)
         self._wide: Floats | None = None
         try:
             info = soundfile.info(path)
             self.rate, channels, self._frames = info.samplerate, info.channels, info.frames
             self.bits = _PCM_BITS.get(info.subtype, 16)
+            self._note_if_cut(info.extra_info)
         except soundfile.LibsndfileError as error:
             self.rate, self._wide = _read_64_bit(path, error.error_string)
             (self._frames, channels), self.bits = self._wide.shape, 0
-        if self._frames > MOST_SAMPLES:
-            raise InputError(f"{path} has more than {MOST_SAMPLES:,} samples; cut it into parts")
+        self.check_length(self._frames)
         self.names = [["left"], ["right"]] if channels == 2 else [[] for _ in range(channels)]
         self.signals = list(range(channels))
+
+    def _note_if_cut(self, log: str) -> None:
+        """libsndfile counts the frames that are there, and only logs the header's promise."""
+        sizes = re.search(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+        block = re.search(r"Block Align +: (\d+)", log)
+        if sizes and self._frames and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
+            by_block = block and int(sizes[2]) // int(block[1]) == self._frames
+            frame_bytes = int(block[1]) if block and by_block else int(sizes[2]) / self._frames
+            self.notes.append(
+                f"{self.path.name} is cut short: its header promises"
+                f" {round(int(sizes[1]) / frame_bytes)} samples, and it has {self._frames}."
+            )
 
     def read(self, columns: list[int]) -> list[Floats]:
         if self._wide is not None:

@@ -39,7 +39,7 @@ def decimal_mark(cells: Sequence[str], commas_likely: bool) -> str:
     if not marked:
         return "," if commas_likely else "."
     mark = "," if "," in marked[0] else "."
-    if len(marked) < len(numbers) and (mark == "," or commas_likely):
+    if len(marked) < len(numbers):
         raise InputError(
             f"{marked[0]} may have a decimal mark or a thousands separator; save the table"
             " without thousands separators, or with equal decimals throughout"

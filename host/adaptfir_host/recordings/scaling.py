@@ -7,7 +7,8 @@ import numpy as np
 
 from ..vectors import Floats, Samples, quantise
 
-_PEAK = 29000  # of 32767: the error needs some room, and x at the rail would count as clipped
+_PEAK = 16383  # 6 dB of headroom, for the error and for a louder day on the board
+_UNCENTRED_PEAK = 29000
 _PIECE = 2**18
 
 
@@ -16,36 +17,33 @@ class Channel:
     """samples = round((raw - offset) * gain), where raw is the file's value times `counts`."""
 
     samples: Samples
+    values: Floats  # the file's
     offset: float
     gain: float
     counts: float  # for PCM sound, the integer that full scale is stored as; otherwise 1
     whole: bool  # whether every raw value is an integer
+    name: str = ""
 
     @classmethod
-    def fit(cls, values: Floats, bits: int = 0) -> "Channel":
+    def fit(cls, values: Floats, bits: int = 0, outliers: Floats | None = None) -> "Channel":
+        """The values at `outliers` have no say, and saturate."""
         counts = 2.0 ** (bits - 1) if bits else 1.0
+        usual = np.delete(values, outliers) if outliers is not None and len(outliers) else values
         pieces = np.array_split(values, len(values) // _PIECE + 1)
         whole = bool(bits) or all(np.array_equal(piece, np.rint(piece)) for piece in pieces)
-        low, high = float(values.min()) * counts, float(values.max()) * counts
-        offset = min(max(float(values.mean(dtype=np.float64)) * counts, low), high)
+        low, high = float(usual.min()) * counts, float(usual.max()) * counts
+        offset = min(max(float(usual.mean(dtype=np.float64)) * counts, low), high)
         whole = whole and max(-low, high) < 2**53
         offset = float(round(offset)) if whole else offset
         peak = max(high - offset, offset - low)
         # Eight bits of gain, so that a board can apply it in small integers.
         mantissa, exponent = math.frexp(_PEAK / peak if peak > 1e-290 else 1.0)
         gain = math.ldexp(math.floor(mantissa * 256), exponent - 8)
-        if whole and gain < 1 and peak < 32767:
-            gain = 1.0
         scaled = (
-            np.floor((piece.astype(np.float64) * counts - offset) * gain + 0.5) for piece in pieces
+            quantise(np.floor((piece.astype(np.float64) * counts - offset) * gain + 0.5))
+            for piece in pieces
         )
-        return cls(
-            np.concatenate([piece.astype(np.int16) for piece in scaled]),
-            offset,
-            gain,
-            counts,
-            whole,
-        )
+        return cls(np.concatenate(list(scaled)), values, offset, gain, counts, whole)
 
     @classmethod
     def as_given(cls, values: Floats, bits: int = 0) -> "Channel":
@@ -58,12 +56,17 @@ class Channel:
         elif whole and low >= -32768 and high <= 32767:
             gain = 1.0
         else:
-            gain = _PEAK / max(-low, high, 1e-290)
-        return cls(quantise(values * (counts * gain)), 0.0, gain, counts, whole)
+            gain = _UNCENTRED_PEAK / max(-low, high, 1e-290)
+        return cls(quantise(values * (counts * gain)), values, 0.0, gain, counts, whole)
 
-    def restore(self, samples: Floats, keep_offset: bool) -> Floats:
-        """In the file's own units."""
-        values: Floats = (samples / self.gain + self.offset * keep_offset) / self.counts
+    def in_units(self, samples: Floats) -> Floats:
+        """The file's own, with no offset."""
+        values: Floats = samples / (self.gain * self.counts)
+        return values
+
+    def cleaned(self, e: Samples) -> Floats:
+        """The file's values less what the device took away, so that 16 bits cost them nothing."""
+        values: Floats = self.values - self.in_units(self.samples.astype(np.int32) - e)
         return values
 
     def code(self, raw: str) -> str:

@@ -1,14 +1,16 @@
-"""Writes the cleaned signal in the input's own units."""
+"""Writes the cleaned signals in the input's own units."""
 
+import csv
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from ..errors import InputError
 from ..files import replacing
-from ..vectors import Samples
-from .choose import Recording
+from ..vectors import Floats, Samples
+from .recording import Recording
+from .scaling import Channel
 
 _PIECE = 2**16
 
@@ -20,31 +22,39 @@ def check_format(path: Path, recording: Recording) -> None:
         raise InputError(f"--out {path}: a WAV file needs a sample rate; give --rate")
 
 
-def write_cleaned(path: Path, recording: Recording, e: Samples, keep_offset: bool) -> None:
-    channel = recording.d
-    pieces = (channel.restore(e[at : at + _PIECE], keep_offset) for at in range(0, len(e), _PIECE))
+def _sound_type(channels: list[Channel], columns: list[Floats]) -> type:
+    """The narrowest that holds all that the input did. 16-bit sound stays so, unless it clips."""
+    in_range = all(column.min() >= -1 and column.max() * 32768 < 32767.5 for column in columns)
+    if in_range and all(channel.counts == 32768 for channel in channels):
+        return np.int16
+    with np.errstate(over="ignore"):
+        exact = all(np.array_equal(c.values, c.values.astype(np.float32)) for c in channels)
+    return np.float32 if exact else np.float64
+
+
+def write_cleaned(
+    path: Path, recording: Recording, outputs: Sequence[Samples], from_d: bool = True
+) -> None:
+    """`from_d` outputs are d less something; the others are written as the device gave them."""
+    channels = recording.ds
+    columns = [
+        channel.cleaned(e) if from_d else channel.in_units(e)
+        for channel, e in zip(channels, outputs, strict=True)
+    ]
     with replacing(path) as scratch:
-        if path.suffix.lower() != ".wav":
-            with scratch.open("w") as table:
-                table.write("e\n")
-                for piece in pieces:
-                    table.write("".join(f"{value:.15g}\n" for value in piece.tolist()))
+        if path.suffix.lower() == ".wav":
+            from scipy.io import wavfile  # unlike libsndfile, it says why a write failed
+
+            kind = _sound_type(channels, columns)
+            if kind is np.int16:
+                columns = [np.rint(column * 32768) for column in columns]
+            frames = np.column_stack([column.astype(kind) for column in columns])
+            wavfile.write(scratch, round(recording.rate or 1), frames)
             return
-        # 16-bit sound stays 16-bit, unless that would clip it.
-        extremes = channel.restore(np.array([e.min(), e.max()]), keep_offset)
-        narrow = channel.counts == 32768 and extremes[0] >= -1 and extremes[1] * 32768 < 32767.5
-        subtype = (
-            "PCM_16"
-            if narrow
-            else "FLOAT"
-            if abs(channel.offset) * channel.gain < 2**22
-            else "DOUBLE"
-        )
-        with (
-            scratch.open("wb") as file,
-            soundfile.SoundFile(
-                file, "w", round(recording.rate or 1), 1, subtype, format="WAV"
-            ) as sound,
-        ):
-            for piece in pieces:
-                sound.write(np.rint(piece * 32768).astype(np.int16) if narrow else piece)
+        with scratch.open("w", encoding="utf-8", newline="") as file:
+            separator = "\t" if path.suffix.lower() == ".tsv" else ","
+            table = csv.writer(file, delimiter=separator, lineterminator="\n")
+            # No name from the input begins a cell, where a spreadsheet would run it.
+            table.writerow([f"e_{channel.name}" for channel in channels] if channels[1:] else "e")
+            for at in range(0, len(columns[0]), _PIECE):
+                table.writerows(np.column_stack([c[at : at + _PIECE] for c in columns]).tolist())

@@ -1,0 +1,52 @@
+"""What to tell a user who chose the filter. Each piece of advice is tried before it is given."""
+
+from dataclasses import replace
+
+from ..models.choices import QUICKEST_LEARNER
+from ..models.model import filter_models
+from .search import Search
+from .stage import Stage
+
+_WORTHWHILE_DB = 1.5
+_COVERED = 0.8
+
+
+def _covering(search: Search, stage: Stage) -> Stage:
+    spec, path = stage.spec, search.path
+    taps = max(path.taps_needed(), spec.taps)
+    if taps > filter_models()[spec.name].setting("taps").high // 2 and taps > spec.taps:
+        spec = replace(spec, name=QUICKEST_LEARNER, settings={})
+    return Stage.of(replace(spec, taps=taps), path.best_delay(taps))
+
+
+def _slower(stage: Stage) -> Stage:
+    model = filter_models()[stage.spec.name]({"taps": stage.spec.taps})
+    kept = {name: value for name, value in stage.spec.settings.items() if name == "shift"}
+    return replace(stage, spec=replace(stage.spec, settings=kept | model.variations()[0]))
+
+
+def _options(old: Stage, new: Stage) -> str:
+    options = [f"--filter {new.spec.name}"] * (new.spec.name != old.spec.name)
+    options += [f"--taps {new.spec.taps}"] * (new.spec.taps != old.spec.taps)
+    options += [f"--delay {new.delay}"] * (new.delay != old.delay)
+    changed = (pair for pair in new.spec.settings.items() if pair not in old.spec.settings.items())
+    return " ".join([*options, *(f"--set {name}={value}" for name, value in changed)])
+
+
+def advise(search: Search, stage: Stage, at_limit: bool, louder: bool) -> list[str]:
+    """`at_limit` and `louder` tell of the device's weights, and of its output beside d."""
+    ideas = []
+    if search.path.found and (share := search.path.share(stage.delay, stage.spec.taps)) < _COVERED:
+        wider = _covering(search, stage)
+        what = "a longer filter" if wider.spec.taps > stage.spec.taps else "a delay"
+        ideas.append((f"The recording calls for {what}: these taps cover about {share:.0%} of the path.", wider))
+    if at_limit:
+        ideas.append(("A weight stopped at its limit: the path's gain is more than it can hold.", stage))
+    if louder:
+        ideas.append(("The output is louder than d.", _slower(stage)))
+    notes = []
+    for reason, idea in ideas:
+        better = search.with_room(idea)
+        if (gain := better.score - search.trial(stage).score) >= _WORTHWHILE_DB:
+            notes.append(f"{reason} Try {_options(stage, better.stage)}, which scores {gain:.0f} dB more.")
+    return notes

@@ -1,0 +1,71 @@
+"""In a call, the drop while only the far end talks: a near voice hides it from any other figure.
+
+The frames are chosen from x and d alone. Choosing them by the output would flatter the filter.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import signal
+
+from ..vectors import Floats, Samples, decibels
+from .path import loudest_stretch
+from .stage import moved
+
+_LEAST_RATE = 6000
+_FRAME_S = 0.02
+_MOST_FRAMES = 15000
+_BAND_EDGES_HZ = np.geomspace(200, 7000, 17)
+_RINGING = 0.3  # of an echo's power, what the next frame may keep
+_MARGIN = 8  # by which an echo may exceed its usual power in a band
+_LEAST_FRAMES = 10
+
+
+def _frames(samples: Samples, length: int) -> Floats:
+    return samples[: len(samples) // length * length].reshape(-1, length).astype(np.float64)
+
+
+def _bands(frames: Floats, rate: float) -> Floats:
+    hertz, power = signal.periodogram(frames, rate, "hann")
+    edges = np.unique(np.searchsorted(hertz, _BAND_EDGES_HZ[_BAND_EDGES_HZ < rate / 2]))
+    bands: Floats = np.add.reduceat(power, edges, axis=1) + 1e-9
+    return bands
+
+
+def _is_echo(played: Floats, heard: Floats, talking: Floats) -> Floats:
+    """For each frame, whether x's power in each band accounts for d's."""
+    played = signal.lfilter([1 - _RINGING], [1, -_RINGING], played, axis=0)
+    strong = played >= np.median(played[talking], axis=0)
+    gains = np.nanquantile(np.where(strong, heard / played, np.nan), 0.35, axis=0)
+    floor = np.quantile(heard, 0.1, axis=0)
+    unexplained = np.maximum(heard - _MARGIN * (gains * played + floor), 0).sum(axis=1)
+    explained: Floats = unexplained < 0.05 * heard.sum(axis=1)
+    return explained
+
+
+@dataclass(frozen=True)
+class FarEnd:
+    span: slice
+    length: int  # of a frame
+    alone: Floats  # for each frame in the span
+
+    @classmethod
+    def of(cls, x: Samples, d: Samples, lag: int, rate: float | None) -> "FarEnd | None":
+        """None unless x comes and goes as speech does, and is alone for a while."""
+        if not rate or rate < _LEAST_RATE or len(x) < 2 * rate:
+            return None
+        length = round(_FRAME_S * rate)
+        span = loudest_stretch(x, _MOST_FRAMES * length)
+        played, heard = (_bands(_frames(v, length), rate) for v in (moved(x[span], lag), d[span]))
+        loudness = played.sum(axis=1)
+        talking = loudness > np.quantile(loudness, 0.95) / 100
+        if talking.mean() > 0.95 or talking.sum() < _LEAST_FRAMES:
+            return None
+        echo = _is_echo(played, heard, talking)
+        alone = talking & echo & np.roll(echo, 1) & np.roll(echo, -1)
+        return cls(span, length, alone) if alone.sum() >= _LEAST_FRAMES else None
+
+    def drop_db(self, d: Floats, e: Floats) -> float:
+        frames = (_frames(values[self.span], self.length)[self.alone] for values in (d, e))
+        before, after = (rows.var(axis=1).mean() + 1 / 12 for rows in frames)
+        return float(decibels(before / after))

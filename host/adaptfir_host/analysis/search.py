@@ -1,0 +1,119 @@
+"""Finds the length, delay and settings at which each filter does best on a recording."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from ..models.choices import QUICKEST_LEARNER
+from ..models.model import FilterModel, filter_models
+from ..models.spec import FilterSpec
+from ..vectors import Samples
+from .costs import Cost, pico_cost
+from .far_end import FarEnd
+from .path import PathEstimate, loudest_stretch
+from .stage import Stage
+from .trial import Trial, ranked, try_stage
+
+_LENGTHS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
+_SHORT = 8
+_SAMPLES_A_TAP = 16  # a filter cannot be judged on fewer
+
+
+@dataclass(frozen=True)
+class Limits:
+    delay: int | None = None  # if the user gave one
+    bare: bool = False
+    affordable: Callable[[Cost], bool] = lambda cost: True
+    most_samples: int = 2**17
+
+
+class Search:
+    def __init__(
+        self, x: Samples, d: Samples, rate: float | None, limits: Limits, tried: Callable[[], object] = lambda: None
+    ) -> None:
+        self.path = PathEstimate.of(x, d)
+        span = loudest_stretch(x, limits.most_samples)
+        self._x, self._d = x[span], d[span]
+        self._far_end = FarEnd.of(self._x, self._d, self.path.peak, rate) if self.path.found else None
+        self._limits = limits
+        self._tried = tried
+        self._trials: dict[tuple[str, int], Trial] = {}
+
+    def trial(self, stage: Stage) -> Trial:
+        key = stage.spec.code(), stage.delay
+        if key not in self._trials:
+            self._trials[key] = try_stage(stage, self._x, self._d, self._far_end)
+            self._tried()
+        return self._trials[key]
+
+    def with_room(self, stage: Stage) -> Trial:
+        """Raises `shift` while the weights stop at their limit, and that helps."""
+        best = self.trial(stage)
+        shifts = filter_models()[stage.spec.name].setting("shift")
+        for shift in range(stage.spec.settings.get("shift", 0) + 1, shifts.high + 1):
+            if not best.at_limit:
+                break
+            if (wider := self.trial(stage.varied(shift=shift))).score <= best.score:
+                break
+            best = wider
+        return best
+
+    def _best(self, stages: Iterable[Stage], *others: Trial) -> Trial | None:
+        fitting = (s for s in stages if self._limits.affordable(pico_cost(s.spec)))
+        return next(iter(ranked([*others, *map(self.with_room, fitting)])), None)
+
+    def _sized(self, spec: FilterSpec, taps: int) -> Stage:
+        delay = self._limits.delay
+        return Stage.of(replace(spec, taps=taps), self.path.best_delay(taps) if delay is None else delay)
+
+    def _lengths(self, spec: FilterSpec) -> list[int]:
+        """Powers of two, and the longest that fits the budget."""
+        longest = min(filter_models()[spec.name].setting("taps").high, max(len(self._d) // _SAMPLES_A_TAP, 2))
+        fits = self._limits.affordable
+        lengths = [n for n in _LENGTHS if n <= longest and fits(pico_cost(self._sized(spec, n).spec))]
+        if lengths and 2 * lengths[-1] <= longest:
+            beyond = range(lengths[-1] * 5 // 4, 2 * lengths[-1], max(lengths[-1] // 16, 1))
+            lengths += [n for n in beyond if n > 2 and fits(pico_cost(self._sized(spec, n).spec))][-1:]
+        return lengths
+
+    def _best_length(self, spec: FilterSpec, starts: Iterable[int]) -> Trial | None:
+        """Climbs from the best of a few lengths."""
+        if not (lengths := self._lengths(spec)):
+            return None
+        nearest = {min(lengths, key=lambda n: abs(n - start)) for start in starts}
+        best = self._best(self._sized(spec, taps) for taps in sorted(nearest))
+        seen = set()
+        while best and best.stage.spec.taps not in seen:
+            seen.add(best.stage.spec.taps)
+            at = lengths.index(best.stage.spec.taps)
+            around = [n for n in lengths[max(at - 1, 0) : at + 2] if n not in seen]
+            best = self._best((self._sized(best.stage.spec, n) for n in around), best)
+        return best
+
+    def _best_delay(self, best: Trial) -> Trial:
+        if self._limits.delay is not None:
+            return best
+        spec = best.stage.spec
+        delays = [0, self.path.peak - max(spec.taps // 8, 1)] if self.path.found else [-spec.taps // 4]
+        return self._best((Stage.of(spec, delay) for delay in delays), best) or best
+
+    def best_of(self, name: str, thorough: bool = False) -> Trial | None:
+        """None if no length fits the budget. A `thorough` search tries other steps too."""
+        spec = FilterSpec(name, 1, canceller=not self._limits.bare)
+        if name == QUICKEST_LEARNER:
+            starts = [_SHORT, self.path.taps_needed() if self.path.found else 4 * _SHORT]
+            best = self._best_length(spec, starts)
+            # A tone's correlation has peaks at any lag.
+            unmoved = [Stage.of(replace(spec, taps=min(self._lengths(spec)[-1], _SHORT)), 0)] if best else []
+            best = best and self._best(unmoved * (self._limits.delay is None), best)
+        else:
+            guide = self.best_of(QUICKEST_LEARNER)
+            if guide and not thorough and guide.stage.spec.taps > 2 * filter_models()[name].setting("taps").high:
+                return None
+            best = self._best_length(spec, [guide.stage.spec.taps if guide else _SHORT])
+        if best is None:
+            return None
+        best = self._best_delay(best)
+        family = filter_models()[name]
+        model: FilterModel = family({"taps": best.stage.spec.taps})
+        variations = model.variations() if thorough else []
+        return self._best((best.stage.varied(**settings) for settings in variations), best)
