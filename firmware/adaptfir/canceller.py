@@ -5,9 +5,11 @@ from .kernels.control import (
     ALLOWANCE,
     DISCOUNT,
     EY_EVIDENCE,
+    FLAT,
     HOLD,
     MUTE,
     PACE,
+    REPEATS,
     SETTINGS_END,
     SILENCE,
     UNCERTAIN,
@@ -68,11 +70,11 @@ class Canceller(Block):
             return "frozen"
         if s[PACE]:
             return "learning"
-        if s[MUTE]:
-            return "d is muted"
+        if s[X_POWER] < SILENCE:
+            return "x is silent"
         if s[HOLD] and s[ALLOWANCE]:
             return "x is clipped"
-        return "x is silent" if s[X_POWER] < SILENCE else "d is too loud"
+        return "d is muted" if s[MUTE] or s[REPEATS] >= FLAT else "d is too loud"
 
     @property
     def learning(self) -> bool:

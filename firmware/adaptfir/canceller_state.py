@@ -11,6 +11,7 @@ from .kernels.control import (
     E_ORDER,
     E_POWER,
     HOLD,
+    LAST_D,
     MUTE,
     PACE,
     PATH_POWER,
@@ -19,6 +20,7 @@ from .kernels.control import (
     SPEED,
     TAPS,
     TICK,
+    TICKS_LOST,
     UNCERTAIN,
     UNCERTAINTY,
     WORSE_REVIEWS,
@@ -79,6 +81,7 @@ def fields(s: "array[int]", line: "array[int]", inner: "Fields") -> "Fields":
         column("wander", s, D_WANDER, 2),
         column("evidence", s, Y_EVIDENCE, 2),
         column("mute", s, MUTE, 2),
+        column("flatness", s, LAST_D, 3),
         column("totals", s, X_TOTAL, 3),
         column("restraint", s, PACE, 3),
         column("credit", s, CREDIT, 2),
@@ -89,6 +92,7 @@ def fields(s: "array[int]", line: "array[int]", inner: "Fields") -> "Fields":
     learned += slots(s, ("x_power", X_POWER), ("e_power", E_POWER), ("path_power", PATH_POWER))
     learned += slots(s, ("worse_reviews", WORSE_REVIEWS), ("allowance", ALLOWANCE))
     learned += slots(s, ("window", WINDOW), ("origin", ORIGIN), ("discount", DISCOUNT))
+    learned += slots(s, ("ticks_lost", TICKS_LOST))
     for ours, theirs in ((settings, inner[0]), (learned, inner[1])):
         ours += [("filter." + name, buffer, places) for name, buffer, places in theirs]
     return settings, learned, inner[2]

@@ -5,10 +5,12 @@ import pytest
 from adaptfir_host import open_target
 from prelude import HELPERS
 
-PRELUDE = HELPERS + """
+PRELUDE = (
+    HELPERS
+    + """
 from adaptfir import *
 
-def kind_raised(function, *arguments, **keywords):
+def error_of(function, *arguments, **keywords):
     return raised(function, *arguments, **keywords).split(":")[0]
 
 x = array("h", [2 * v for v in noise(24, 1)])
@@ -23,9 +25,10 @@ def feed(f, count=24):
     f.process(e, e) if isinstance(f, HumCanceller) else f.process(x[:count], e, e)
     return e
 """
+)
 
 STAR_AND_SELF = """
-assert kind_raised(SignError.process, None, x, d, d) == "TypeError"  # before any has been made
+assert error_of(SignError.process, None, x, d, d) == "TypeError"  # before any has been made
 assert FULL == 1 and isinstance(SignErrorNLMS(2), SignErrorNLMS) and LMS(2).step(0, 5) == 5
 assert not isinstance(LMS(2), NLMS)
 made = [make() for make in MAKERS[2:]]
@@ -34,10 +37,10 @@ for f in made:
     strangers = [None, 50, 1 << 40, "text", x, [1], kind, feed] + [g for g in made if g is not f]
     for stranger in strangers:
         one = kind is HumCanceller
-        assert kind_raised(kind.process, stranger, *(x, d, d)[one:]) == "TypeError", (kind, stranger)
-        assert kind_raised(kind.step, stranger, *(1000, 1000)[one:]) == "TypeError", (kind, stranger)
-        assert kind_raised(kind.reset, stranger) in ("TypeError", "AttributeError")
-assert kind_raised(SignSign.process, LMS(2), x, d, array("h", d)) in ("TypeError", "nothing")
+        assert error_of(kind.process, stranger, *(x, d, d)[one:]) == "TypeError", (kind, stranger)
+        assert error_of(kind.step, stranger, *(1000, 1000)[one:]) == "TypeError", (kind, stranger)
+        assert error_of(kind.reset, stranger) in ("TypeError", "AttributeError")
+assert error_of(SignSign.process, LMS(2), x, d, array("h", d)) in ("TypeError", "nothing")
 """
 
 BIG_NUMBERS = """
@@ -46,13 +49,13 @@ for make in MAKERS:
     f = make()
     for big in (2**32 + 5, -(2**32) + 5, 2**64 + 5, 2**31, 2**30, 32768):
         pairs = [(big,)] if isinstance(f, HumCanceller) else [(0, big), (big, 0)]
-        assert all(kind_raised(f.step, *pair) == "ValueError" for pair in pairs), big
+        assert all(error_of(f.step, *pair) == "ValueError" for pair in pairs), big
 assert LMS(2).step(True, (5 << 70) >> 70) == 5  # a small value in a big integer's body
 counts, frames = array("H", range(24)), bytearray(48)
-assert kind_raised(adaptfir.from_adc, counts, d, gain_q8=2**32 + 256) == "ValueError"
-assert kind_raised(adaptfir.from_adc, counts, d, zero=2**32) == "ValueError"
-assert kind_raised(adaptfir.from_i2s, frames, d, bits=2**32 + 16) == "ValueError"
-assert kind_raised(adaptfir.to_i2s, frames, d, bits=2**32 + 16) == "ValueError"
+assert error_of(adaptfir.from_adc, counts, d, gain_q8=2**32 + 256) == "ValueError"
+assert error_of(adaptfir.from_adc, counts, d, zero=2**32) == "ValueError"
+assert error_of(adaptfir.from_i2s, frames, d, bits=2**32 + 16) == "ValueError"
+assert error_of(adaptfir.to_i2s, frames, d, bits=2**32 + 16) == "ValueError"
 """
 
 SUBCLASSES = """
@@ -65,12 +68,12 @@ for base, arguments in ((SignData, (3,)), (AMFA, (2,)), (Canceller, ()), (HumCan
             self._state = "ready"
     f, plain = [kind(*arguments or [NLMS(2)]) for kind in (Mine, base)]
     for name in list(f.__dict__) + ["taps", "filter", "harmonics"]:
-        assert kind_raised(setattr, f, name, 9999) in ("nothing", "AttributeError")
+        assert error_of(setattr, f, name, 9999) in ("nothing", "AttributeError")
     inputs = (7, 9)[base is HumCanceller:]
     mine, theirs = [(feed(g), g.step(*inputs), g.weights) for g in (f, plain)]
     assert mine == theirs
     assert isinstance(f, base)
-assert {kind_raised(setattr, f, "taps", 99) for f in (NLMS(2), AMFA(2))} == {"AttributeError"}
+assert {error_of(setattr, f, "taps", 99) for f in (NLMS(2), AMFA(2))} == {"AttributeError"}
 """
 
 # The callback counts the chances that it gets, and strikes at each of them in turn.
@@ -83,7 +86,7 @@ def callback(_):
     if chances > 0:
         micropython.schedule(callback, 0)
     elif chances == 0:
-        errors.append(kind_raised(action))
+        errors.append(error_of(action))
 
 for make in MAKERS:
     f = make()

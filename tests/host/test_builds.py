@@ -127,7 +127,9 @@ def test_no_kernel_indexes_by_a_variable_in_a_register():
 
 
 def test_repeated_constants_agree():
-    homes = [read_module(f"kernels.{name}") for name in ("fixed", "boltzmann", "control", "steadiness")]
+    homes = [
+        read_module(f"kernels.{name}") for name in ("fixed", "boltzmann", "control", "steadiness")
+    ]
     shared = {name: value for home in homes for name, value in home.constants.items()}
     repeats = [
         (shared[name[1:]], value)

@@ -87,6 +87,7 @@ _TOP_BITS = const(28)
 _FIELD_REACH = const(24576)  # 1.5
 _MOST_SWEEPS = const(52)
 _OLD = const(256)
+_MOST_POWER = const(341 << 20)  # the exponent may fall faster than these do; six of it fit a word
 
 
 @micropython.viper
@@ -99,6 +100,8 @@ def _move_exponent(s: ptr32, up: int) -> object:  # out of line
     _divide(s, COST, LOADING + 1, up)
     _divide(s, FAST_POWER, SLOW_POWER + 1, up)
     s[LOADING] = int(larger(s[LOADING], 2))
+    s[FAST_POWER] = int(clamp(s[FAST_POWER], 0, _MOST_POWER))
+    s[SLOW_POWER] = int(clamp(s[SLOW_POWER], 0, _MOST_POWER))
 
 
 @micropython.viper

@@ -15,7 +15,7 @@ from micropython import const
 from ..shared.buffers import state_of
 from .arguments import block_length, check_family, pass_through, sample
 from .centring import centre_on, d_centre, is_centred, recentre, review_window, x_centre
-from .control import clipping_reach, decide
+from .control import decide, run_length
 from .fixed import clamp, saturate, signed16
 
 TYPE_CHECKING = False
@@ -41,36 +41,18 @@ _PACE = const(20)
 _LIMIT = const(21)
 _DAMPING = const(22)
 _DISCOUNT = const(23)
-_HOLD = const(31)
-_ALLOWANCE = const(32)
 _MUTE = const(33)
 _AGE = const(35)
 
 CANCELLER = const(0x400)  # the family's number
 
-LINE_AT = const(45)
-ORIGIN = const(46)  # a delayed d waits less this, so that an empty line holds its first sample
-CREDIT = const(47)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
-CREDIT_BITS = const(48)
-SLOTS = const(49)
+LINE_AT = const(49)
+ORIGIN = const(50)  # a delayed d waits less this, so that an empty line holds its first sample
+CREDIT = const(51)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
+CREDIT_BITS = const(52)
+SLOTS = const(53)
 
 _MOST_CREDIT = const(1 << 29)
-
-
-@micropython.viper
-def _run_length(s: ptr32, x: ptr16, start: int, end: int) -> int:  # out of line
-    """Samples up to the next tick, or to a clipped x that holds the filter."""
-    most = int(clamp(end - start, 0, _TICK - (s[_AGE] & (_TICK - 1))))
-    count = 0
-    while count < most:
-        if (x[start + count] + 32769) & 65534 == 0:  # 32767 or -32768
-            if s[_ALLOWANCE]:
-                if count and s[_PACE]:
-                    return count
-                s[_PACE] = 0
-            s[_HOLD] = int(clipping_reach(s))
-        count += 1
-    return count
 
 
 @micropython.viper
@@ -92,8 +74,8 @@ def _delay(
     origin = s[ORIGIN]
     for i in range(count):  # unroll 1
         older = line[at]
-        line[at] = samples[start + i] - origin
-        samples[start + i] = older + origin
+        line[at] = int(signed16(samples[start + i] - origin))
+        samples[start + i] = int(signed16(older + origin))
         at += 1
         if at == length:
             at = 0
@@ -156,7 +138,7 @@ def _end_tick(s: ptr32, owner: object) -> object:  # out of line
     filter_state = ptr32(owner._afir_filter_state)
     diverged = int(decide(s, filter_state[_FROZEN]))
     _carry_credit(s)
-    recentre(s)
+    recentre(s, s[_MUTE])
     if not s[_AGE]:
         review_window(s)
     for slot in range(_X_TOTAL, _DE_SUM + 1):
@@ -180,7 +162,7 @@ def _cancel(
             centre_on(s, int(signed16(x[at])), int(signed16(d[at])))
             if delay < 0:
                 s[ORIGIN] = int(signed16(d[at]))
-        count = int(_run_length(s, x, at, end))
+        count = int(run_length(s, x, d, at, end))
         s[_X_TOTAL] += int(_centre(x, at, xs, count, int(x_centre(s))))
         for i in range(count):  # unroll 4
             e[at + i] = d[at + i]

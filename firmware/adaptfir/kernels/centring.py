@@ -28,15 +28,15 @@ _SLOW_X = const(16)
 _SLOW_D = const(17)
 _SLOW_E = const(18)
 
-WINDOW = const(36)  # samples
-X_MEAN = const(37)
-D_MEAN = const(38)
-X_OFFSET = const(39)  # each follows its mean over an eighth of the window, which takes out ripple
-D_OFFSET = const(40)
-D_BASELINE = const(41)  # over 256 samples, from the offset
-E_BASELINE = const(42)
-D_WANDER = const(43)  # the baselines' quartered powers over 32 reviews
-E_WANDER = const(44)
+WINDOW = const(40)  # samples
+X_MEAN = const(41)
+D_MEAN = const(42)
+X_OFFSET = const(43)  # each follows its mean over an eighth of the window, which takes out ripple
+D_OFFSET = const(44)
+D_BASELINE = const(45)  # over 256 samples, from the offset
+E_BASELINE = const(46)
+D_WANDER = const(47)  # the baselines' quartered powers over 32 reviews
+E_WANDER = const(48)
 
 _SHORTEST_WINDOW = const(64)
 _LONGEST_WINDOW = const(1 << 18)
@@ -74,11 +74,11 @@ def _approach(s: ptr32, target: int, bits: int, slot: int) -> object:  # out of 
 
 
 @micropython.viper
-def recentre(s: ptr32) -> object:  # out of line
-    """At the end of a tick."""
+def recentre(s: ptr32, muted: int) -> object:  # out of line
+    """At the end of a tick. A muted d's error is only the filter's output, and has no baseline."""
     x_level = (int(x_centre(s)) * _TICK + s[_X_TOTAL] << 9) + _HALF_LSB
     d_level = (int(d_centre(s)) * _TICK + s[_D_TOTAL] << 9) + _HALF_LSB
-    if s[WINDOW]:
+    if s[WINDOW] and not muted:
         slow_part = int(clamp(d_level - s[D_OFFSET], 0 - _FULL_SCALE, _FULL_SCALE))
         _approach(s, slow_part, 3, D_BASELINE)
         baseline = s[E_BASELINE] + (s[_E_TOTAL] << 6)

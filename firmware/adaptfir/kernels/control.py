@@ -9,11 +9,11 @@ through 15-bit mantissas and saturate at 2^29, so nothing overflows.
 import micropython
 from micropython import const
 
-from .fixed import clamp, larger, magnitude, product, ratio, root_bound
+from .fixed import clamp, larger, magnitude, product, ratio, root_bound, signed16
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from viper import object, ptr32
+    from viper import object, ptr16, ptr32
 
 # Viper sees only its own module's constants, so this repeats fixed.py.
 _FULL_PACE = const(512)
@@ -57,6 +57,10 @@ ALLOWANCE = const(32)  # samples for which clipping may yet hold it; learning ea
 MUTE = const(33)  # the quartered variance to which d has dropped; 0 while it is live
 MUTE_TICKS = const(34)  # left until such a d is taken for a quieter path
 AGE = const(35)  # samples since the last review
+TICKS_LOST = const(36)  # to a mute, and not yet made up for
+LAST_D = const(37)
+REPEATS = const(38)  # of it, counted up to a tick
+FLAT_TICKS = const(39)  # until a flat d is news again
 
 TICK = const(32)
 REVIEW = const(128)  # samples between looks at the slow powers
@@ -66,17 +70,50 @@ _DRIFT_FLOOR_Q14 = const(164)  # 0.01: even a path of no gain may change
 _COHERENT_Q14 = const(4096)  # 0.25
 _LONGEST_CLIPPING = const(2048)
 _LONGEST_MUTE_TICKS = const(8192)
+_LONGEST_CATCH_UP_TICKS = const(512)
+_HALF_STEP = const(1 << 23)
+FLAT = const(3)  # repeats of one value in d that stop the filter until the next tick
+_FLAT_MEMORY_TICKS = const(32)
 
 
 @micropython.viper
-def clipping_reach(s: ptr32) -> int:
+def _clipping_reach(s: ptr32) -> int:
     return int(larger(s[DELAY], 0)) + s[TAPS] + TICK
 
 
 @micropython.viper
-def _output_power(s: ptr32, d_slot: int) -> int:  # out of line
-    """Of y = d - e, quartered, from three slots that hold d^2, e^2 and d e."""
-    return int(clamp((s[d_slot] >> 2) + (s[d_slot + 1] >> 2) - (s[d_slot + 2] >> 1), 0, 1 << 29))
+def run_length(s: ptr32, x: ptr16, d: ptr16, start: int, end: int) -> int:  # out of line
+    """Samples up to the next tick, or to where a clipped x or a flat d stops the filter.
+
+    A d that is often flat is only coarse, and stops nothing.
+    """
+    most = int(clamp(end - start, 0, TICK - (s[AGE] & (TICK - 1))))
+    count = 0
+    while count < most:
+        value = int(signed16(d[start + count]))
+        repeats = 0
+        clipped = (x[start + count] + 32769) & 65534 == 0  # 32767 or -32768
+        if value == s[LAST_D] or clipped:
+            if value == s[LAST_D]:
+                repeats = int(clamp(s[REPEATS] + 1, 0, TICK))
+            if (clipped and s[ALLOWANCE]) or (repeats == FLAT and not s[FLAT_TICKS]):
+                if count and s[PACE]:
+                    return count
+                s[PACE] = 0
+            if clipped:
+                s[HOLD] = int(_clipping_reach(s))
+            if repeats == FLAT:
+                s[FLAT_TICKS] = _FLAT_MEMORY_TICKS
+        s[LAST_D] = value
+        s[REPEATS] = repeats
+        count += 1
+    return count
+
+
+@micropython.viper
+def _output_power(dd: int, ee: int, de: int) -> int:  # out of line
+    """Of y = d - e, quartered."""
+    return int(clamp((dd >> 2) + (ee >> 2) - (de >> 1), 0, 1 << 29))
 
 
 @micropython.viper
@@ -87,8 +124,21 @@ def _variance(power: int, total: int) -> int:  # out of line
 
 
 @micropython.viper
+def _has_dropped(s: ptr32, d: int) -> int:
+    """To 27 dB under the output, and 12 dB under what such an x has lately given."""
+    output = int(_output_power(s[D_SUM], s[E_SUM], s[DE_SUM]))
+    output = int(_variance(output, s[D_TOTAL] - s[E_TOTAL]))
+    if s[REPEATS] == TICK:  # no live signal is that still, so a faint output will do
+        return int(d < int(clamp(output, 0, SILENCE >> 1)))
+    if d >= output >> 9:
+        return 0
+    path_power = int(ratio(s[SLOW_D] + SILENCE, s[SLOW_X] + SILENCE, 20))
+    return int(d < int(product(path_power, s[X_POWER], 26)))
+
+
+@micropython.viper
 def _is_muted(s: ptr32) -> int:
-    """Whether d has dropped, beside x, to 27 dB under the output, and has not risen since."""
+    """Whether d has dropped, and has not risen since."""
     d = int(_variance(s[D_SUM] >> 2, s[D_TOTAL])) + (SILENCE >> 2)
     if d >> 3 >= s[MUTE]:
         s[MUTE] = 0
@@ -98,18 +148,16 @@ def _is_muted(s: ptr32) -> int:
             s[MUTE] = 0
             s[SLOW_D] = 0
     elif not s[MUTE]:
-        if d < int(_variance(int(_output_power(s, D_SUM)), s[D_TOTAL] - s[E_TOTAL])) >> 9:
-            path_power = int(ratio(s[SLOW_D] + SILENCE, s[SLOW_X] + SILENCE, 20))
-            if d < int(product(path_power, s[X_POWER], 26)):
-                s[MUTE] = d
-                s[MUTE_TICKS] = _LONGEST_MUTE_TICKS
+        if int(_has_dropped(s, d)):
+            s[MUTE] = d
+            s[MUTE_TICKS] = _LONGEST_MUTE_TICKS
     return s[MUTE]
 
 
 @micropython.viper
 def _weigh_output(s: ptr32) -> object:
     """Least squares of d on y, with most weight on quiet ticks. Weight noise is in y, not in d."""
-    power = int(_output_power(s, D_SUM))
+    power = int(_output_power(s[D_SUM], s[E_SUM], s[DE_SUM]))
     scale = int(larger((s[E_POWER] + SILENCE) >> 2, power >> 8))
     cross = (s[DE_SUM] >> 2) - (s[E_SUM] >> 2)
     share = int(ratio(int(magnitude(cross)), scale, 14))
@@ -125,7 +173,7 @@ def _review(s: ptr32) -> int:  # out of line
     x = (s[SLOW_X] + SILENCE) >> 2
     d = (s[SLOW_D] + SILENCE) >> 2
     e = (s[SLOW_E] + SILENCE) >> 2
-    output = int(_output_power(s, SLOW_D)) + (SILENCE >> 2)
+    output = int(_output_power(s[SLOW_D], s[SLOW_E], s[SLOW_DE])) + (SILENCE >> 2)
     s[PATH_POWER] = int(clamp(int(ratio(output, x, 14)), 0, 16 << 14))
 
     # None of a wanted signal follows the output, but what is left of an echo does.
@@ -179,7 +227,9 @@ def _restrain(s: ptr32) -> object:  # out of line
     share = int(ratio(explained, (explained + e_power) - (explained >> 29), 24))
     s[PACE] = _FULL_PACE
     if s[DAMPED]:
-        step = int(product(share, s[SPEED], 24))
+        if s[TICKS_LOST] and s[SPEED] <= _HALF_STEP:
+            s[PACE] = 2 * _FULL_PACE
+        step = int(product(share, s[SPEED] * (s[PACE] >> 9), 24))
     else:
         speed = int(_speed(s, x_power, e_power))
         step = int(clamp(share >> 2, 0, speed))
@@ -201,10 +251,12 @@ def _restrain(s: ptr32) -> object:  # out of line
 def decide(s: ptr32, frozen: int) -> int:  # out of line
     """At the end of a tick. 1 asks for the filter's reset."""
     s[X_POWER] += (s[X_SUM] - s[X_POWER]) >> s[SMOOTHING]
+    s[FLAT_TICKS] = int(larger(s[FLAT_TICKS] - 1, 0))
     s[HOLD] = int(larger(s[HOLD] - TICK, 0))
     if s[HOLD]:
         s[ALLOWANCE] = int(larger(s[ALLOWANCE] - TICK, 0))
     if int(_is_muted(s)):
+        s[TICKS_LOST] = int(clamp(s[TICKS_LOST] + 1, 0, _LONGEST_CATCH_UP_TICKS))
         s[PACE] = 0
         return 0
     s[E_POWER] = int(larger(s[E_SUM] - 1, s[E_POWER] + ((s[E_SUM] - s[E_POWER]) >> 2)))
@@ -217,10 +269,11 @@ def decide(s: ptr32, frozen: int) -> int:  # out of line
         s[PACE] = 0
         return 0
     if not s[HOLD]:
-        most = _LONGEST_CLIPPING + int(clipping_reach(s))
+        most = _LONGEST_CLIPPING + int(_clipping_reach(s))
         s[ALLOWANCE] = int(clamp(s[ALLOWANCE] + TICK, 0, most))
     diverged = 0
     if not s[AGE]:
         diverged = int(_review(s))
     _restrain(s)
+    s[TICKS_LOST] = int(larger(s[TICKS_LOST] - 1, 0))
     return diverged

@@ -39,14 +39,23 @@ def advise(search: Search, stage: Stage, at_limit: bool, louder: bool) -> list[s
     if search.path.found and (share := search.path.share(stage.delay, stage.spec.taps)) < _COVERED:
         wider = _covering(search, stage)
         what = "a longer filter" if wider.spec.taps > stage.spec.taps else "a delay"
-        ideas.append((f"The recording calls for {what}: these taps cover about {share:.0%} of the path.", wider))
+        ideas.append(
+            (
+                f"The recording calls for {what}: these taps cover about {share:.0%} of the path.",
+                wider,
+            )
+        )
     if at_limit:
-        ideas.append(("A weight stopped at its limit: the path's gain is more than it can hold.", stage))
+        ideas.append(
+            ("A weight stopped at its limit: the path's gain is more than it can hold.", stage)
+        )
     if louder:
         ideas.append(("The output is louder than d.", _slower(stage)))
     notes = []
     for reason, idea in ideas:
         better = search.with_room(idea)
         if (gain := better.score - search.trial(stage).score) >= _WORTHWHILE_DB:
-            notes.append(f"{reason} Try {_options(stage, better.stage)}, which scores {gain:.0f} dB more.")
+            notes.append(
+                f"{reason} Try {_options(stage, better.stage)}, which scores {gain:.0f} dB more."
+            )
     return notes

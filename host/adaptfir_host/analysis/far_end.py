@@ -6,7 +6,6 @@ The frames are chosen from x and d alone. Choosing them by the output would flat
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import signal
 
 from ..vectors import Floats, Samples, decibels
 from .path import loudest_stretch
@@ -26,15 +25,19 @@ def _frames(samples: Samples, length: int) -> Floats:
 
 
 def _bands(frames: Floats, rate: float) -> Floats:
-    hertz, power = signal.periodogram(frames, rate, "hann")
-    edges = np.unique(np.searchsorted(hertz, _BAND_EDGES_HZ[_BAND_EDGES_HZ < rate / 2]))
+    length = frames.shape[1]
+    spectra = np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * np.hanning(length))
+    hertz, power = np.fft.rfftfreq(length, 1 / rate), np.abs(spectra) ** 2
+    edges = np.unique(np.searchsorted(hertz, _BAND_EDGES_HZ[rate / 2 > _BAND_EDGES_HZ]))
     bands: Floats = np.add.reduceat(power, edges, axis=1) + 1e-9
     return bands
 
 
 def _is_echo(played: Floats, heard: Floats, talking: Floats) -> Floats:
     """For each frame, whether x's power in each band accounts for d's."""
-    played = signal.lfilter([1 - _RINGING], [1, -_RINGING], played, axis=0)
+    played = played.copy()
+    for frame in range(1, len(played)):
+        played[frame] += _RINGING * (played[frame - 1] - played[frame])
     strong = played >= np.median(played[talking], axis=0)
     gains = np.nanquantile(np.where(strong, heard / played, np.nan), 0.35, axis=0)
     floor = np.quantile(heard, 0.1, axis=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, signal
 
-from ..models.hum import HIGHEST_HARMONIC, LOCK_RANGE_HZ, alias_hz
+from ..models.hum import HIGHEST_HARMONIC, LOCK_RANGE_HZ, MOST_HARMONICS, alias_hz
 from ..vectors import Floats, Samples, decibels
 
 _SEGMENT_S = 2  # short enough to merge a heartbeat's own lines into the floor
@@ -16,6 +16,7 @@ _LOW_HARMONICS = 5  # that may show where the mains is; a higher line could be a
 _NEGLIGIBLE = 1e-5  # of the strongest line
 _SLOWEST_ALIAS_HZ = 4
 _SAME_LINE_HZ = 1
+_ABOVE_CHANCE = 8  # times the floor, for a single spectrum
 _WIDEST_GAP, _WIDEST_ALIASED_GAP = 4, 2  # between the numbers of hum's harmonics
 
 
@@ -29,7 +30,9 @@ class _Spectrum:
         self.power = np.zeros(size // 2 + 1)
         for start in starts:
             piece = values[start : start + length].astype(np.float64)
-            self.power += signal.periodogram(piece, rate, "blackman", size, "linear")[1] / len(starts)
+            self.power += signal.periodogram(piece, rate, "blackman", size, "linear")[1] / len(
+                starts
+            )
         self.hertz = np.fft.rfftfreq(size, 1 / rate)
         stride = _STEPS_A_HERTZ // 2
         coarse = ndimage.median_filter(self.power[::stride], 4 * _FLOOR_HZ + 1, mode="mirror")
@@ -45,7 +48,8 @@ class _Spectrum:
         return self._at(self.power, hertz) / self._at(self.floor, hertz)
 
     def excess(self, hertz: Floats | float) -> Floats:
-        return np.maximum(self._at(self.power, hertz) - self._at(self.floor, hertz), 0)
+        above: Floats = self._at(self.power, hertz) - self._at(self.floor, hertz)
+        return above.clip(0)
 
     def has_line(self, hertz: float) -> bool:
         beside = self.excess(hertz + np.array([-0.75, 0.75])).max()
@@ -86,6 +90,12 @@ class HumLines:
             return cls(mains, sorted(found, key=lambda k: -float(spectrum.excess(k * mains))))
         return cls(said_hz, [], _tone_near(spectrum, said_hz))
 
+    def as_setting(self, rate: float, most: int = MOST_HARMONICS) -> int | list[int]:
+        """The strongest harmonics, as a count where that says the same."""
+        chosen = sorted(self.harmonics[: min(most, MOST_HARMONICS)])
+        unaliased = 2 * len(chosen) * (self.mains_hz + 2 * LOCK_RANGE_HZ + 1) < rate
+        return len(chosen) if chosen[-1] == len(chosen) and (unaliased or chosen == [1]) else chosen
+
     def drop_db(self, d: Samples, e: Samples, rate: float) -> float:
         """Of all the lines together."""
         lines = [alias_hz(k * self.mains_hz, rate) for k in self.harmonics or [1]]
@@ -94,8 +104,34 @@ class HumLines:
 
     def share_in(self, harmonics: list[int], d: Samples, rate: float) -> float:
         """How much of the hum's power those harmonics have."""
-        powers = {k: _line_power(d, [alias_hz(k * self.mains_hz, rate)], rate) for k in self.harmonics}
+        powers = {
+            k: _line_power(d, [alias_hz(k * self.mains_hz, rate)], rate) for k in self.harmonics
+        }
         return sum(powers.get(k, 0) for k in harmonics) / sum(powers.values())
+
+
+class HumTruth:
+    """The hum as hindsight shows it: in each line, what stands above the floor around it."""
+
+    def __init__(self, d: Samples, lines: HumLines, rate: float) -> None:
+        taper = signal.windows.tukey(len(d), 0.2)
+        self._judged = slice(len(d) // 2, len(d) * 9 // 10)  # settled, and clear of the taper
+        self._d = d
+        spectrum = np.fft.rfft((d - d.mean()) * taper)
+        hertz = np.fft.rfftfreq(len(d), 1 / rate)
+        power = ndimage.uniform_filter1d(np.abs(spectrum) ** 2, 3) + 1e-9
+        shares = np.zeros(len(power))
+        for k in lines.harmonics:
+            apart = np.abs(hertz - alias_hz(k * lines.mains_hz, rate))
+            floor = np.median(power[apart <= max(_FLOOR_HZ, 4 * hertz[1])])
+            near = (apart <= max(LOCK_RANGE_HZ, hertz[1])) & (power > _ABOVE_CHANCE * floor)
+            shares[near] = 1 - floor / power[near]
+        self._hum = np.fft.irfft(spectrum * shares, len(d))[self._judged]
+
+    def score(self, e: Floats) -> float:
+        """The hum over what is left of it and the harm to the rest, in dB."""
+        wrong = (self._d - e)[self._judged] - self._hum
+        return float(decibels((self._hum.var() + 1 / 12) / (wrong.var() + 1 / 12)))
 
 
 def _tone_near(spectrum: _Spectrum, said_hz: float) -> float | None:
@@ -104,6 +140,8 @@ def _tone_near(spectrum: _Spectrum, said_hz: float) -> float | None:
     candidates = candidates[np.argsort(np.abs(candidates - said_hz), kind="stable")]
     prominence = spectrum.prominence(candidates)
     best = float(candidates[np.argmax(prominence >= prominence.max() * (1 - 1e-4))])
+    nearby = best + np.linspace(-0.5, 0.5, 101)  # a sloping floor moves the most prominent point
+    best = float(nearby[np.argmax(spectrum.excess(nearby))])
     return best if prominence.max() > 4 * spectrum.clear and spectrum.has_line(best) else None
 
 

@@ -1,10 +1,11 @@
 """Finds the length, delay and settings at which each filter does best on a recording."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ..models.choices import QUICKEST_LEARNER
-from ..models.model import FilterModel, filter_models
+from ..models.model import filter_models
 from ..models.spec import FilterSpec
 from ..vectors import Samples
 from .costs import Cost, pico_cost
@@ -15,6 +16,7 @@ from .trial import Trial, ranked, try_stage
 
 _LENGTHS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
 _SHORT = 8
+_NOTICEABLE_DB = 0.2
 _SAMPLES_A_TAP = 16  # a filter cannot be judged on fewer
 
 
@@ -28,15 +30,27 @@ class Limits:
 
 class Search:
     def __init__(
-        self, x: Samples, d: Samples, rate: float | None, limits: Limits, tried: Callable[[], object] = lambda: None
+        self,
+        x: Samples,
+        d: Samples,
+        rate: float | None,
+        limits: Limits,
+        tried: Callable[[], object] = lambda: None,
     ) -> None:
         self.path = PathEstimate.of(x, d)
         span = loudest_stretch(x, limits.most_samples)
         self._x, self._d = x[span], d[span]
-        self._far_end = FarEnd.of(self._x, self._d, self.path.peak, rate) if self.path.found else None
+        self._rate = rate
         self._limits = limits
         self._tried = tried
         self._trials: dict[tuple[str, int], Trial] = {}
+
+    @functools.cached_property
+    def _far_end(self) -> FarEnd | None:
+        return FarEnd.of(self._x, self._d, self.path.peak, self._rate) if self.path.found else None
+
+    def explains(self, best: Trial) -> bool:
+        return self.path.found or best.score > _NOTICEABLE_DB
 
     def trial(self, stage: Stage) -> Trial:
         key = stage.spec.code(), stage.delay
@@ -63,16 +77,24 @@ class Search:
 
     def _sized(self, spec: FilterSpec, taps: int) -> Stage:
         delay = self._limits.delay
-        return Stage.of(replace(spec, taps=taps), self.path.best_delay(taps) if delay is None else delay)
+        return Stage.of(
+            replace(spec, taps=taps), self.path.best_delay(taps) if delay is None else delay
+        )
 
     def _lengths(self, spec: FilterSpec) -> list[int]:
         """Powers of two, and the longest that fits the budget."""
-        longest = min(filter_models()[spec.name].setting("taps").high, max(len(self._d) // _SAMPLES_A_TAP, 2))
+        longest = min(
+            filter_models()[spec.name].setting("taps").high, max(len(self._d) // _SAMPLES_A_TAP, 2)
+        )
         fits = self._limits.affordable
-        lengths = [n for n in _LENGTHS if n <= longest and fits(pico_cost(self._sized(spec, n).spec))]
+        lengths = [
+            n for n in _LENGTHS if n <= longest and fits(pico_cost(self._sized(spec, n).spec))
+        ]
         if lengths and 2 * lengths[-1] <= longest:
             beyond = range(lengths[-1] * 5 // 4, 2 * lengths[-1], max(lengths[-1] // 16, 1))
-            lengths += [n for n in beyond if n > 2 and fits(pico_cost(self._sized(spec, n).spec))][-1:]
+            lengths += [n for n in beyond if n > 2 and fits(pico_cost(self._sized(spec, n).spec))][
+                -1:
+            ]
         return lengths
 
     def _best_length(self, spec: FilterSpec, starts: Iterable[int]) -> Trial | None:
@@ -93,27 +115,32 @@ class Search:
         if self._limits.delay is not None:
             return best
         spec = best.stage.spec
-        delays = [0, self.path.peak - max(spec.taps // 8, 1)] if self.path.found else [-spec.taps // 4]
+        delays = (
+            [0, self.path.peak - max(spec.taps // 8, 1)] if self.path.found else [-spec.taps // 4]
+        )
         return self._best((Stage.of(spec, delay) for delay in delays), best) or best
 
+    def _guide(self, spec: FilterSpec) -> Trial | None:
+        """The quickest learner, from the length that the path suggests and from a short one."""
+        suggested = self.path.taps_needed() if self.path.found else 4 * _SHORT
+        best = self._best_length(spec, [_SHORT, suggested])
+        if best is None or self._limits.delay is not None:
+            return best
+        short = replace(spec, taps=min(self._lengths(spec)[-1], _SHORT))
+        return self._best([Stage(short)], best)  # a tone's correlation has peaks at any lag
+
     def best_of(self, name: str, thorough: bool = False) -> Trial | None:
-        """None if no length fits the budget. A `thorough` search tries other steps too."""
+        """None if no length will do. A `thorough` search tries other steps too."""
+        family = filter_models()[name]
         spec = FilterSpec(name, 1, canceller=not self._limits.bare)
-        if name == QUICKEST_LEARNER:
-            starts = [_SHORT, self.path.taps_needed() if self.path.found else 4 * _SHORT]
-            best = self._best_length(spec, starts)
-            # A tone's correlation has peaks at any lag.
-            unmoved = [Stage.of(replace(spec, taps=min(self._lengths(spec)[-1], _SHORT)), 0)] if best else []
-            best = best and self._best(unmoved * (self._limits.delay is None), best)
-        else:
-            guide = self.best_of(QUICKEST_LEARNER)
-            if guide and not thorough and guide.stage.spec.taps > 2 * filter_models()[name].setting("taps").high:
+        best = self._guide(replace(spec, name=QUICKEST_LEARNER))
+        if name != QUICKEST_LEARNER:
+            taps = best.stage.spec.taps if best else _SHORT
+            if taps > family.setting("taps").high and not thorough:
                 return None
-            best = self._best_length(spec, [guide.stage.spec.taps if guide else _SHORT])
+            best = self._best_length(spec, [taps])
         if best is None:
             return None
         best = self._best_delay(best)
-        family = filter_models()[name]
-        model: FilterModel = family({"taps": best.stage.spec.taps})
-        variations = model.variations() if thorough else []
+        variations = family({"taps": best.stage.spec.taps}).variations() if thorough else []
         return self._best((best.stage.varied(**settings) for settings in variations), best)

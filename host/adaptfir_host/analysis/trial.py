@@ -10,10 +10,11 @@ talks, when there is nothing to chase.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from ..judge.curves import free_run
 from ..models.model import Model
 from ..vectors import Floats, Samples, decibels, quantise
 from .costs import Cost, pico_cost
@@ -31,11 +32,30 @@ class Trial:
     stage: Stage
     score: float  # dB
     at_limit: bool  # whether a weight has stopped at the end of its range
-    e: Samples
 
     @property
     def cost(self) -> Cost:
         return pico_cost(self.stage.spec)
+
+    @property
+    def is_delayed(self) -> bool:
+        return bool(self.stage.delay)
+
+
+class _Scored(Protocol):
+    @property
+    def score(self) -> float: ...
+    @property
+    def cost(self) -> Cost: ...
+    @property
+    def is_delayed(self) -> bool: ...
+
+
+_Ranked = TypeVar("_Ranked", bound=_Scored)
+
+
+def float_output(stage: Stage, x: Samples, d: Samples) -> Samples:
+    return quantise(free_run(stage.spec.model.reference(), stage.vectors(x, d))[-len(d) :])
 
 
 def _score(d: Floats, e: Floats, frame: int) -> float:
@@ -47,10 +67,8 @@ def _score(d: Floats, e: Floats, frame: int) -> float:
     return float(np.mean(decibels(before / after)))
 
 
-def _frame_by_frame(
-    model: Model, reference: Any, fed: list[Floats], seen: Floats, d: Samples
-) -> tuple[Floats, float]:
-    """The output and the score. `seen` is x as it reaches the taps."""
+def _held_score(model: Model, reference: Any, fed: list[Floats], seen: Floats, d: Samples) -> float:
+    """`seen` is x as it reaches the taps."""
     frame = max(min(_FRAME, len(d) // _LEAST_FRAMES), 2)
     earlier = model.used_weights(reference)
     seen = np.pad(seen, (len(earlier) - 1, 0))
@@ -60,7 +78,7 @@ def _frame_by_frame(
         held[span] -= np.convolve(seen[start : span.stop + len(earlier) - 1], earlier, "valid")
         earlier = model.used_weights(reference)
         e[span] = reference.process(*(vector[span] for vector in fed))
-    return e, min(_score(d, e, frame), _score(d, held, frame))
+    return min(_score(d, e, frame), _score(d, held, frame))
 
 
 def try_stage(stage: Stage, x: Samples, d: Samples, far_end: FarEnd | None) -> Trial:
@@ -70,22 +88,21 @@ def try_stage(stage: Stage, x: Samples, d: Samples, far_end: FarEnd | None) -> T
     reference.process(*(vector[:late] for vector in fed))
     fed = [vector[late:] for vector in fed]
     if far_end:
-        e = reference.process(*fed)
-        score = far_end.drop_db(d, e)
+        score = far_end.drop_db(d, reference.process(*fed))
     else:
-        e, score = _frame_by_frame(model, reference, fed, moved(x, stage.delay).astype(float), d)
-    return Trial(stage, score, model.is_at_limit(model.weights_of(reference)), quantise(e))
+        score = _held_score(model, reference, fed, moved(x, stage.delay).astype(float), d)
+    return Trial(stage, score, model.is_at_limit(model.weights_of(reference)))
 
 
-def ranked(trials: list[Trial]) -> list[Trial]:
-    """Of those that are as good as the best, the cheaper comes first, and then one with no delay."""
+def ranked(trials: list[_Ranked]) -> list[_Ranked]:
+    """Among those as good as the best, the cheaper comes first, and then one with no delay."""
     ranking, left = [], list(trials)
     while left:
         top = max(trial.score for trial in left)
         good = top - min(_AS_GOOD_DB, _AS_GOOD_SHARE * abs(top))
         at = min(
             (at for at, trial in enumerate(left) if trial.score >= good),
-            key=lambda at: (left[at].cost.cycles, bool(left[at].stage.delay), -left[at].score),
+            key=lambda at: (left[at].cost.cycles, left[at].is_delayed, -left[at].score),
         )
         ranking.append(left.pop(at))
     return ranking

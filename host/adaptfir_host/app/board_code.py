@@ -2,28 +2,43 @@
 
 import math
 
-from ..device.device import Block
-from ..models.own import OwnBlock
-from ..recordings import Recording
+from ..recordings.scaling import Channel
+from .job import Job
 
 
-def board_lines(recording: Recording, block: Block, delay: int = 0) -> str:
-    roles = {"d": recording.d} if recording.x is None else {"x": recording.x, "d": recording.d}
-    if isinstance(block, OwnBlock):
-        return f"{block.imports()}\n\nf = {block.code()}\nf.process({', '.join(roles)}, e)\n"
-    bits = round(math.log2(recording.d.counts)) + 1
+def _scaled(role: str, channel: Channel) -> str:
+    return f"    {role} = max(-32768, min(32767, {channel.code('raw_' + role)}))"
+
+
+def _delayed(role: str, samples: int, setup: list[str], body: list[str]) -> None:
+    if samples > 0:
+        line = f"line{len(setup)}"
+        setup.append(f"{line} = [0] * {samples}")
+        body += [f"    {line}.append({role})", f"    {role} = {line}.pop(0)"]
+
+
+def board_lines(job: Job) -> str:
+    if job.own:
+        inputs = "x, d" if job.recording.xs else "d"
+        return f"{job.own.imports()}\n\nf = {job.own.code()}\nf.process({inputs}, e)\n"
+    imports = dict.fromkeys(link.stage.spec.imports() for link in job.links)
+    roles, setup, body = [], [], [_scaled("d", job.d)]
+    late = 0  # samples by which the filters so far have delayed d
+    for number, link in enumerate(job.links, 1):
+        f, x = (f"{letter}{number}" if job.links[1:] else letter for letter in "fx")
+        spec, delay = link.stage.spec, link.stage.delay
+        setup.append(f"{f} = {spec.code()}")
+        if link.x:
+            roles.append(x)
+            body.append(_scaled(x, link.x))
+            own_delay = 0 if spec.canceller else delay  # Canceller has a delay line of its own
+            _delayed(x, late + max(own_delay, 0), setup, body)
+            _delayed("d", -own_delay, setup, body)
+            late += max(-delay, 0)
+        body.append(f"    d = {f}.step({x + ', ' if link.x else ''}d)")
+    bits = round(math.log2(job.d.counts)) + 1
     units = f"{bits}-bit samples, as stored" if bits > 1 else "values in the recording's units"
-    scaled = "".join(
-        f"    {role} = max(-32768, min(32767, {channel.code('raw_' + role)}))\n"
-        for role, channel in roles.items()
-    )
-    line = ""
-    if delay and not block.canceller:  # which has a delay line of its own
-        late = "x" if delay > 0 else "d"
-        line = f"line = [0] * {abs(delay)}\n"
-        scaled += f"    line.append({late})\n    {late} = line.pop(0)\n"
-    return (
-        f"{block.imports()}\n\nf = {block.code()}\n{line}\n"
-        f"def clean({', '.join('raw_' + role for role in roles)}):  # {units}\n"
-        f"{scaled}    return f.step({', '.join(roles)})  # d's unit times {recording.d.gain:.6g}\n"
-    )
+    arguments = ", ".join(f"raw_{role}" for role in (*roles, "d"))
+    head = f"def clean({arguments}):  # {units}"
+    end = f"    return d  # d's unit times {job.d.gain:.6g}"
+    return "\n".join([*imports, "", *setup, "", head, *body, end, ""])

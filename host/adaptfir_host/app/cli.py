@@ -2,11 +2,16 @@
 
 import signal
 import sys
+import traceback
 
 import typer
 
-from ..errors import AdaptfirError
+from ..errors import AdaptfirError, InputError
 from .commands import bench, check, demo, flash, replay, run, tune
+from .printing import printable
+
+_BAD_INPUT = InputError.exit_status
+_INTERNAL_ERROR = 70  # Python's own 1 would say that the device disagrees
 
 app = typer.Typer(
     help="Integer-only adaptive filters for MicroPython boards.\n\nExit status: 0 passed; 1"
@@ -30,11 +35,22 @@ for command in (
     app.command()(command)
 
 
+def _stop(message: str, status: int) -> None:
+    print(f"adaptfir: {printable(message)}", file=sys.stderr)
+    sys.exit(status)
+
+
 def main() -> None:
     # As an exit, so that a terminated command still frees its board and its scratch files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
         app(prog_name="adaptfir")
     except AdaptfirError as error:
-        print(f"adaptfir: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        _stop(str(error), error.exit_status)
+    except MemoryError:
+        _stop("this computer has too little memory; cut the recording into parts", _BAD_INPUT)
+    except (ImportError, OSError) as error:  # a full disk, or no memory to map a library into
+        _stop(f"this computer failed: {str(error).strip().splitlines()[-1]}", _BAD_INPUT)
+    except Exception:
+        traceback.print_exc()
+        _stop("that is a fault in adaptfir, and no verdict on the device", _INTERNAL_ERROR)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
+from .printing import printable
 
 if TYPE_CHECKING:
     from ..models.own import OwnBlock
@@ -30,16 +31,21 @@ Build = Annotated[
 ]
 AsJson = Annotated[bool, option("Print one JSON object.", None, "--json")]
 File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A WAV, FLAC or table; or, with D_FILE, x alone.")
+    Path,
+    typer.Argument(
+        metavar="FILE", help="Sound, a table, a log or arrays; or, with D_FILE, x alone."
+    ),
 ]
 SecondFile = Annotated[
     Path | None, typer.Argument(metavar="[D_FILE]", help="d, if it is in a file of its own.")
 ]
-XColumn = Annotated[
-    str | None, option("The reference: a column's name, or its number from 1.", "COL", "--x")
+XColumns = Annotated[
+    list[str] | None,
+    option("The reference, or several: a column's name, or its number from 1.", "COL,...", "--x"),
 ]
-DColumn = Annotated[str | None, option("The signal to clean.", "COL", "--d")]
-Rate = Annotated[float | None, option("Samples a second, for a table.", "HZ")]
+DColumns = Annotated[list[str] | None, option("The signal to clean, or several.", "COL,...", "--d")]
+Hum = Annotated[float | None, option("Mains hum to remove, with no reference: 50 or 60.", "HZ")]
+Rate = Annotated[float | None, option("Samples a second, if the file does not tell.", "HZ")]
 Own = Annotated[Path | None, option("A MicroPython file of your own, to run.", "FILE.py")]
 Make = Annotated[
     str | None, option("With --own: what makes its block, such as LowPass(3).", "EXPRESSION")
@@ -66,5 +72,5 @@ def own_block(
 
 
 def finish(result: dict[str, Any], as_json: bool, text: str) -> None:
-    print(json.dumps(result) if as_json else text)
+    print(json.dumps(result) if as_json else printable(text))
     raise typer.Exit(0 if result.get("passed", True) else 1)

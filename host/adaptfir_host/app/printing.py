@@ -4,6 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 
+def printable(text: str) -> str:
+    """Users' text may hold escape codes, which a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """The first column is set left and the others right."""
     from rich.console import Console
@@ -30,21 +35,31 @@ def device_line(identity: dict[str, str]) -> str:
     )
 
 
-def run_summary(summary: dict[str, Any]) -> str:
-    verdict = "PASSED: the device agrees" if summary["passed"] else "FAILED: the device disagrees"
+def _run_figures(summary: dict[str, Any]) -> list[str]:
     ours, floats = summary["device_db"], summary["reference_db"]
     level = f"{ours:.1f} dB cancelled (float reference {floats:.1f} dB)"
-    if "own" in summary:
+    if "own" in summary or summary.get("enhanced"):
         level = f"e is at {-ours:+.1f} dB against d (float reference {-floats:+.1f} dB)"
     lines = [
         f"{summary['filter']} on {device_line(summary['device'])}",
         f"{summary['samples']:,} samples: {level}",
     ]
-    if "hum_db" in summary:
-        lines.append(f"The mains line is down {summary['hum_db']:.1f} dB.")
+    if "far_end_db" in summary:
+        lines.append(f"While only the far end talks, d is down {summary['far_end_db']:.1f} dB.")
+    if count := summary.get("hum_lines"):
+        what = "The mains line is" if count == 1 else f"The hum's {count} lines together are"
+        lines.append(f"{what} down {summary['hum_db']:.1f} dB.")
     if "microseconds" in summary:
         cycles = f", or {summary['cycles']:,} cycles," if summary["cycles"] else ""
         lines.append(f"A sample takes {summary['microseconds']:g} us{cycles} in blocks of 64.")
+    return lines
+
+
+def run_summary(summary: dict[str, Any]) -> str:
+    verdict = "PASSED: the device agrees" if summary["passed"] else "FAILED: the device disagrees"
+    lines = [] if "signals" in summary else _run_figures(summary)
+    for signal in summary.get("signals", []):
+        lines += [f"{signal['name']}:", *(f"  {line}" for line in _run_figures(signal))]
     lines += [*summary["notes"], f"sha256 {summary['sha256']}", f"{verdict} with the reference"]
     lines += [
         f"  {check}: {fault}" for check, found in summary["faults"].items() for fault in found[:3]
@@ -90,6 +105,13 @@ def bench_summary(report: dict[str, Any]) -> str:
 
 
 def tune_summary(result: dict[str, Any]) -> str:
+    if "signals" not in result:
+        return _ranking(result)
+    signals = [result, *result["signals"][1:]]
+    return "\n".join(f"For {signal['name']}:\n{_ranking(signal)}" for signal in signals)
+
+
+def _ranking(result: dict[str, Any]) -> str:
     rows = [
         [
             row["filter"],
@@ -101,10 +123,10 @@ def tune_summary(result: dict[str, Any]) -> str:
         for row in result["ranking"]
     ]
     header = ["filter", "score, dB", "cancelled, dB", "RAM, kB", "cycles", "Pico load"]
-    return (
-        f"{table(header, rows)}\n\nBoth figures are of the second half, which the search did"
-        " not see."
-        f"\nThe score gives no credit for chasing the wanted signal.\n\n"
-        f"# These lines cancel {result['device_db']:.1f} dB of this recording.\n{result['code']}"
-        + "".join(f"# {note}\n" for note in result["notes"])
+    legend = (
+        "The score is what is removed of the unwanted part, with no credit for chasing the wanted"
+        " signal.\nCancelled is the plain drop in power, in the second half."
     )
+    claim = f"# These lines cancel {result['device_db']:.1f} dB of this recording."
+    notes = "".join(f"# {' '.join(note.splitlines())}\n" for note in result["notes"])
+    return f"{table(header, rows)}\n\n{legend}\n\n{claim}\n{result['code']}{notes}"

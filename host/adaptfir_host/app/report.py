@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import soundfile
@@ -14,11 +15,14 @@ from ..models.own import OwnBlock
 from ..vectors import Samples
 from . import plots
 from .board_code import board_lines
-from .job import Outcome
+from .job import Outcome, Pass
 
 _LEAST_SOUND_RATE = 4000
 _SOUND_SECONDS = 30
 _SIGNALS, _APART = "Signals before and after", "The device less the reference"
+_WIDE, _NARROW = 11, 5.5
+
+_Panel = tuple[str, float, Callable[[Axes], None]]
 
 
 def _data_url(kind: str, content: io.BytesIO) -> str:
@@ -39,48 +43,53 @@ def _sound(samples: Samples, rate: float) -> str:
     return _data_url("audio/wav", content)
 
 
-def write_report(path: Path, outcome: Outcome) -> None:
-    recording, block, verdict = outcome.job.recording, outcome.job.block, outcome.verdict
-    d, rate = recording.d.samples, recording.rate
+def _filter_panels(turn: Pass, rate: float | None) -> list[_Panel]:
+    verdict = turn.verdict
+    if isinstance(turn.block, OwnBlock) or not len(verdict.weights):
+        return []
+    model, weights = turn.block.model, (verdict.weights, verdict.reference_weights)
+    return [
+        ("Weights", _NARROW, lambda a: plots.weights(a, *weights, model.weight_labels)),
+        ("Step size", _NARROW, lambda a: plots.step_size(a, verdict.steps, rate, model.step_label)),
+    ]
+
+
+def _section(outcome: Outcome) -> dict[str, Any]:
+    d, rate = outcome.job.d.samples, outcome.job.recording.rate
     pair = [("before (d)", d, plots.BEFORE), ("after (e)", outcome.e, plots.DEVICE)]
     curves = [
         pair[0],
         ("device", outcome.e, plots.DEVICE),
         ("reference", outcome.reference_e, plots.REFERENCE),
     ]
-    wide, narrow = 11, 5.5
-    panels: list[tuple[str, float, Callable[[Axes], None]]] = [
-        (_SIGNALS, wide, lambda a: plots.signals(a, _SIGNALS, pair, rate)),
-        ("Spectra", narrow, lambda a: plots.spectra(a, pair, rate)),
-        ("Learning curves", narrow, lambda a: plots.learning_curves(a, curves, rate)),
+    panels: list[_Panel] = [
+        (_SIGNALS, _WIDE, lambda a: plots.signals(a, _SIGNALS, pair, rate)),
+        ("Spectra", _NARROW, lambda a: plots.spectra(a, pair, rate)),
+        ("Learning curves", _NARROW, lambda a: plots.learning_curves(a, curves, rate)),
     ]
-    if isinstance(block, OwnBlock):
+    if outcome.job.own:
         apart = [("device less reference", outcome.e - outcome.reference_e, plots.REFERENCE)]
-        panels.append((_APART, wide, lambda a: plots.signals(a, _APART, apart, rate, unit="LSB")))
-    elif len(verdict.weights):
-        model, weights = block.model, (verdict.weights, verdict.reference_weights)
-        panels += [
-            ("Weights", narrow, lambda a: plots.weights(a, *weights, model.weight_labels)),
-            (
-                "Step size",
-                narrow,
-                lambda a: plots.step_size(a, verdict.steps, rate, model.step_label),
-            ),
-        ]
+        panels.append((_APART, _WIDE, lambda a: plots.signals(a, _APART, apart, rate, unit="LSB")))
+    panels += [panel for turn in outcome.passes for panel in _filter_panels(turn, rate)]
     sounds = []
     if rate and rate >= _LEAST_SOUND_RATE:
         sounds = [(label, _sound(samples, rate)) for label, samples, _ in pair]
+    return {
+        "name": outcome.job.d.name,
+        "summary": outcome.summary(),
+        "images": [(label, width == _WIDE, _image(draw, width)) for label, width, draw in panels],
+        "sounds": sounds,
+        "sound_seconds": _SOUND_SECONDS if rate and len(d) > _SOUND_SECONDS * rate else None,
+        "code": board_lines(outcome.job),
+    }
+
+
+def write_report(path: Path, outcomes: list[Outcome]) -> None:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("adaptfir_host.app", "."), autoescape=True
     )
-    page = pages.get_template("report.html").render(
-        name=recording.name,
-        rate=rate,
-        summary=outcome.summary(),
-        images=[(label, width == wide, _image(draw, width)) for label, width, draw in panels],
-        sounds=sounds,
-        sound_seconds=_SOUND_SECONDS if rate and len(d) > _SOUND_SECONDS * rate else None,
-        code=board_lines(recording, block, outcome.job.delay),
-    )
+    sections = list(map(_section, outcomes))
+    recording = outcomes[0].job.recording
+    page = pages.get_template("report.html").render(recording=recording, sections=sections)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from ..vectors import MOST_SAMPLES, Samples, first_difference
 _FORMAT, _VERSIONS = "adaptfir run", (1, 2)
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
-    *(AttributeError, KeyError, TypeError, ValueError),
+    *(AttributeError, KeyError, OverflowError, TypeError, ValueError),
 )
 
 
@@ -31,6 +32,7 @@ class RecordedRun:
     d: Samples
     e: Samples
     identity: dict[str, str]  # of the device and its firmware
+    revision: int | None = None  # of the filter's output when it was recorded; None is today's
 
     @classmethod
     def record(
@@ -40,67 +42,107 @@ class RecordedRun:
         unused = np.zeros_like(ds) if isinstance(spec, FilterSpec) else None
         return cls(spec, xs[0] if xs else unused, ds, device.run(spec, x, ds), device.identity())
 
+    @property
+    def change(self) -> str:
+        """What to say if this release cannot give these bits, because the filter was improved."""
+        if not isinstance(self.spec, FilterSpec) or self.revision in (
+            None,
+            self.spec.model.revision,
+        ):
+            return ""
+        which = "This" if (self.revision or 0) < self.spec.model.revision else "A later"
+        return (
+            f"{which} release changed the output of {self.spec.model.class_name} on purpose, so the"
+            " recorded bits say nothing of the device. Record the run again; CHANGELOG.md says how."
+        )
+
     def replay(self, device: Device, progress: Progress | None = None) -> str | None:
         """None if the device gives the same bits; otherwise where they first differ."""
         device.create(self.spec)
-        return first_difference(self.e, device.process(self.x, self.d, progress=progress))
+        difference = first_difference(self.e, device.process(self.x, self.d, progress=progress))
+        return f"{difference}. {self.change}" if difference and self.change else difference
 
     def save(self, path: Path | str) -> None:
-        """In the earliest version that can hold it, which more releases can read."""
-        header: dict[str, Any] = {"format": _FORMAT, "identity": self.identity}
-        vectors = {"x": self.x, "d": self.d, "e": self.e}
-        members = {
-            f"{n}.int16": v.astype("<i2").tobytes() for n, v in vectors.items() if v is not None
-        }
-        if isinstance(self.spec, FilterSpec):
-            header |= {"version": 1, "spec": asdict(self.spec)}
-        else:
-            own = {"file": self.spec.file.name, "expression": self.spec.expression}
-            header |= {"version": 2, "own": own}
-            members["own.py"] = self.spec.source.encode()
-        text = json.dumps(header, indent=1, default=lambda value: np.array(value).tolist())
-        with (
-            replacing(Path(path)) as scratch,
-            zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
-            for name, content in {"run.json": text.encode(), **members}.items():
-                archive.writestr(name, content)
+        save_runs(path, [self])
 
     @classmethod
     def load(cls, path: Path | str) -> "RecordedRun":
-        try:
-            with open(path, "rb") as file:
-                try:
-                    with zipfile.ZipFile(file) as archive:
-                        return cls._read(archive, path)
-                except InputError:
-                    raise
-                except (*_DAMAGE, OSError):
-                    raise InputError(f"{path} is not a recorded run, or is damaged") from None
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        """The first run, if the file has several."""
+        return load_runs(path)[0]
 
-    @classmethod
-    def _read(cls, archive: zipfile.ZipFile, path: Path | str) -> "RecordedRun":
-        if any(entry.file_size > 4 * MOST_SAMPLES for entry in archive.infolist()):
-            raise InputError(f"{path} has more than {MOST_SAMPLES:,} samples")
-        header = json.loads(archive.read("run.json"))
-        if header["format"] != _FORMAT:
-            raise ValueError
-        if header["version"] not in _VERSIONS:
-            raise InputError(
-                f"{path} has version {header['version']!r}, which needs a later adaptfir"
-            )
-        block: Block
-        if "own" in header:
-            own, source = header["own"], archive.read("own.py").decode()
-            block = OwnBlock(own["file"], own["expression"], source=source)
-        else:
-            block = FilterSpec(**header["spec"])
-        names = "de" if "own" in header and "x.int16" not in archive.namelist() else "xde"
-        *x, d, e = (np.frombuffer(archive.read(f"{name}.int16"), "<i2") for name in names)
-        if {len(vector) for vector in (*x, e)} != {len(d)}:
-            raise InputError(f"{path} is damaged: its vectors differ in length")
-        if not len(d):
-            raise InputError(f"{path} has no samples, so replaying it would prove nothing")
-        return cls(block, x[0] if x else None, d, e, dict(header["identity"]))
+
+def _packed(run: RecordedRun) -> tuple[dict[str, Any], dict[str, bytes]]:
+    vectors = {"x": run.x, "d": run.d, "e": run.e}
+    members = {f"{n}.int16": v.astype("<i2").tobytes() for n, v in vectors.items() if v is not None}
+    if isinstance(run.spec, FilterSpec):
+        return {
+            "spec": asdict(run.spec),
+            "revision": run.revision or run.spec.model.revision,
+        }, members
+    own = {"file": run.spec.file.name, "expression": run.spec.expression}
+    return {"own": own}, members | {"own.py": run.spec.source.encode()}
+
+
+def _folder(number: int) -> str:
+    return f"{number}/" if number else ""
+
+
+def save_runs(path: Path | str, runs: Sequence[RecordedRun]) -> None:
+    """In the earliest version that can hold them, which more releases can read."""
+    (first, *more), members = zip(*map(_packed, runs), strict=True)
+    header: dict[str, Any] = {"format": _FORMAT, "version": 2 if more or "own" in first else 1}
+    header |= {"identity": runs[0].identity, **first, **({"more": more} if more else {})}
+    text = json.dumps(header, indent=1, default=lambda value: np.array(value).tolist())
+    with (
+        replacing(Path(path)) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr("run.json", text)
+        for number, files in enumerate(members):
+            for name, content in files.items():
+                archive.writestr(_folder(number) + name, content)
+
+
+def load_runs(path: Path | str) -> list[RecordedRun]:
+    try:
+        with open(path, "rb") as file:
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    return _read_all(archive, path)
+            except InputError:
+                raise
+            except (*_DAMAGE, OSError):
+                raise InputError(f"{path} is not a recorded run, or is damaged") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _read_all(archive: zipfile.ZipFile, path: Path | str) -> list[RecordedRun]:
+    if any(entry.file_size > 4 * MOST_SAMPLES for entry in archive.infolist()):
+        raise InputError(f"{path} has more than {MOST_SAMPLES:,} samples")
+    header = json.loads(archive.read("run.json"))
+    if header["format"] != _FORMAT:
+        raise ValueError
+    if header["version"] not in _VERSIONS:
+        raise InputError(f"{path} has version {header['version']!r}, which needs a later adaptfir")
+    entries = enumerate([header, *header.get("more", [])])
+    identity = {name: str(value) for name, value in header["identity"].items()}
+    return [_read(archive, _folder(number), entry, identity, path) for number, entry in entries]
+
+
+def _read(
+    archive: zipfile.ZipFile, folder: str, entry: Any, identity: dict[str, str], path: Path | str
+) -> RecordedRun:
+    block: Block
+    if "own" in entry:
+        own, source = entry["own"], archive.read(folder + "own.py").decode()
+        block = OwnBlock(own["file"], own["expression"], source=source)
+    else:
+        block = FilterSpec(**entry["spec"])
+    names = "de" if "own" in entry and folder + "x.int16" not in archive.namelist() else "xde"
+    *x, d, e = (np.frombuffer(archive.read(f"{folder}{name}.int16"), "<i2") for name in names)
+    if {len(vector) for vector in (*x, e)} != {len(d)}:
+        raise InputError(f"{path} is damaged: its vectors differ in length")
+    if not len(d):
+        raise InputError(f"{path} has no samples, so replaying it would prove nothing")
+    return RecordedRun(block, x[0] if x else None, d, e, identity, int(entry.get("revision", 1)))

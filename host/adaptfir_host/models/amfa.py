@@ -334,6 +334,8 @@ class AmfaModel(FilterModel):
             yield f"it {'started' if was_reset else 'did not start'} again, unlike the reference"
         elif not (was_reset or due or (saturates and start.auto_reset)):
             powers = slice(FAST_POWER, SLOW_POWER + 1)
+            if start.kept[powers].max() >= 2**30 * least_unit:
+                return  # they have been left behind by a fading signal, and may have saturated
             yield from agree("smoothed e^2", device.kept[powers], kept[powers], doubt)
 
     def _move_faults(

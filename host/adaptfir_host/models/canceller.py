@@ -34,6 +34,7 @@ class CancellerModel(Model):
 
     class_name, kernel = "Canceller", "canceller"
     settings = (Setting("delay", -32768, 32768, 0),)
+    revision = 2
     hop = TICK
 
     def __init__(self, inner: FilterModel, delay: int) -> None:
@@ -85,8 +86,9 @@ class CancellerModel(Model):
         control.path_power = state["path_power"][0] / 2**14
         control.slow = tuple(state["slow_powers"])
         control.mute, control.mute_ticks = 4 * state["mute"][0], int(state["mute"][1])
-        control.hold, control.allowance, control.worse_reviews = (
-            int(state[name][0]) for name in ("hold", "allowance", "worse_reviews")
+        control.last_d, control.repeats, control.flat_ticks = map(int, state["flatness"])
+        control.hold, control.allowance, control.worse_reviews, control.ticks_lost = (
+            int(state[name][0]) for name in ("hold", "allowance", "worse_reviews", "ticks_lost")
         )
         return reference
 
@@ -108,6 +110,8 @@ class CancellerModel(Model):
         reference = self.resumed(before)
         if inputs[0] in (FULL_SCALE - 1, -FULL_SCALE):
             reference.control.clipped()
+        if not reference.control.live_samples(np.array(inputs[1:], float)):
+            reference.control.stop()
         x, d, raw = reference.condition(np.array(inputs[:1], float), np.array(inputs[1:], float))
         line = np.roll(reference.line, -reference.line_at)
         yield from agree("delayed sample", self.resumed(after).line, line)
@@ -152,6 +156,9 @@ class CancellerModel(Model):
             yield from agree("the pace", theirs.restraint.pace, restraint.pace)
             yield from agree("the hold", theirs.hold, ours.hold)
         yield from agree("sum", device.sums, reference.sums, [0] * 3 + [TICK] * 4)
+        yield from agree(
+            "d's repeats", (theirs.last_d, theirs.repeats), (ours.last_d, ours.repeats)
+        )
         yield from agree("the age", device.age, reference.age)
         unit = 2.0 ** before["credit"][1] + 1
         yield from agree("the guard's credit", device.credit, reference.credit, 6 * unit)
@@ -194,6 +201,7 @@ class CancellerModel(Model):
         clipped = Stretch(20, 32768, 1.5, square=3), Stretch(150, 2000)
         unplugged = Stretch(200, 100, 3, noise=1), Stretch(520, 9000, 0, noise=30)
         muted = Stretch(400, 9000, noise=9), Stretch(130, 9000, 0, 9), Stretch(70, 9000, noise=9)
+        muted += Stretch(110, 9000, 0, 0), Stretch(70, 9000, noise=9)
         wandering = [Stretch(130, 300, 0.9, offset=n) for n in (0, 900, 3000, 8000, 9000)]
         full_scale = Stretch(500, 32768, 0.3, square=5)
         stored = FilterSpec("nlms", 4, {}, True, 2)

@@ -8,7 +8,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import astuple, replace
 
-from .canceller_reference import COHERENT, SILENCE, CancellerReference, Centring, Control, Tick
+from .canceller_reference import (
+    COHERENT,
+    LONGEST_CATCH_UP_TICKS,
+    SILENCE,
+    TICK,
+    CancellerReference,
+    Centring,
+    Control,
+    Tick,
+)
 from .floats import agree
 
 _RATIO = 0.01  # quotients have 9 bits, and products 15
@@ -25,16 +34,18 @@ def decision_faults(
     reviewing = not reference.age
     yield from _centring_faults(reference.centring, device, tick, reviewing)
     ours, theirs = reference.control, device.control
-    ours.follow_x(tick)
+    ours.count_down(tick)
     yield from agree("x's power", theirs.x_power, ours.x_power, 3)
     yield from agree("the hold", theirs.hold, ours.hold)
+    yield from agree("the ticks since d was flat", theirs.flat_ticks, ours.flat_ticks)
     ours.x_power = theirs.x_power
 
     slack = 2 * abs(tick.d) + _QUARTERED  # a tick's mean is good to 2 LSB
     variance = tick.d_variance + SILENCE
     if _near(variance, 8 * ours.mute, 2 * slack + 32):
         return
-    if _near(variance, ours.mute_threshold(tick), 2 * slack + abs(tick.d - tick.e) / 128):
+    y_slack = 4 * abs(tick.d - tick.e) / (1 if ours.repeats == TICK else 512)
+    if _near(variance, ours.mute_threshold(tick), 2 * slack + y_slack):
         return
     ours.notice_mute(tick)
     yield from agree("being muted", bool(theirs.mute), bool(ours.mute))
@@ -43,6 +54,8 @@ def decision_faults(
     if ours.mute:
         yield from agree("the pace", theirs.restraint.pace, 0)
         yield from agree("slow power", theirs.slow, ours.slow)
+        lost = min(ours.ticks_lost + 1, LONGEST_CATCH_UP_TICKS)
+        yield from agree("the ticks lost", theirs.ticks_lost, lost)
         return
 
     ours.measure(tick)
@@ -57,7 +70,7 @@ def _centring_faults(
     ours: Centring, device: CancellerReference, tick: Tick, reviewing: bool
 ) -> Iterator[str]:
     theirs, (slow_x, slow_d, slow_e, _) = device.centring, device.control.slow
-    ours.recentre(tick, slow_x)
+    ours.recentre(tick, slow_x, bool(device.control.mute))
     yield from agree("offset or baseline", astuple(theirs)[1:7], astuple(ours)[1:7], 2**-13)
     windows = {ours.window}
     if reviewing:
@@ -83,6 +96,7 @@ def _evidence_faults(ours: Control, theirs: Control, tick: Tick) -> Iterator[str
 def _restraint_faults(ours: Control, theirs: Control, reviewing: bool) -> Iterator[str]:
     ours.control_step(reviewing)
     yield from agree("the allowance for clipping", theirs.allowance, ours.allowance)
+    yield from agree("the ticks lost", theirs.ticks_lost, ours.ticks_lost)
     x_power, e_power = max(ours.x_power, 1), ours.e_power + SILENCE
     precision = _RATIO + 2 / x_power + 2 / e_power
     floor = 2**-26
@@ -108,7 +122,8 @@ def _restraint_faults(ours: Control, theirs: Control, reviewing: bool) -> Iterat
     speed = ours.speed_at(x_rms, e_rms)
     coarse = 2**-23 * (1 + 2**15 / e_rms * ours.speed.e_order) / speed  # the speed is Q24
     rooted = ours.speed.x_order / x_rms + ours.speed.e_order / e_rms  # roots are whole numbers
-    bound = (2 * precision + coarse + rooted) * expected.pace + 0.25 / e_power / speed + 2**-9
+    bound = (2 * precision + coarse + rooted) * expected.pace + 2**-9
+    bound += (0.25 / e_power + 2**-23) / speed  # the share of the error, and the step, are rounded
     yield from agree("the pace", found.pace, expected.pace, 0 if ours.speed.damped else bound)
     yield from agree("the error limit", found.limit, expected.limit, 0.12 * expected.limit + 6)
     bound = 2 * precision * expected.damping + ours.taps * 2**-20

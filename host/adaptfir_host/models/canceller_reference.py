@@ -19,7 +19,14 @@ BASELINE_WINDOW = 256
 SHORTEST_WINDOW, LONGEST_WINDOW = 64, 2**18
 LONGEST_CLIPPING = 2048
 LONGEST_MUTE_TICKS = 8192
+LONGEST_CATCH_UP_TICKS = 512
+FLAT = 3  # repeats of one value in d that stop the filter until the next tick
+FLAT_MEMORY_TICKS = 32
 HELD = Restraint(0.0, 0.0)
+
+
+def _output_power(dd: float, ee: float, de: float) -> float:
+    return min(max(dd + ee - 2 * de, 0), 2 * FULL_SCALE**2)
 
 
 class Tick(NamedTuple):
@@ -36,7 +43,7 @@ class Tick(NamedTuple):
     @property
     def yy(self) -> float:
         """y is the filter's output, d - e."""
-        return max(self.dd + self.ee - 2 * self.de, 0)
+        return _output_power(self.dd, self.ee, self.de)
 
     @property
     def d_variance(self) -> float:
@@ -62,10 +69,10 @@ class Centring:
     def centres(self) -> tuple[int, int]:
         return math.floor(self.x_offset + 0.5), math.floor(self.d_offset + self.e_baseline + 0.5)
 
-    def recentre(self, tick: Tick, slow_x: float) -> None:
+    def recentre(self, tick: Tick, slow_x: float, muted: bool) -> None:
         x_centre, d_centre = self.centres()
         x, d = tick.x + x_centre, tick.d + d_centre
-        if self.window:
+        if self.window and not muted:
             pull = TICK / BASELINE_WINDOW
             self.d_baseline += pull * (_within_scale(d - self.d_offset) - self.d_baseline)
             self.e_baseline = _within_scale(self.e_baseline + pull * tick.e)
@@ -93,6 +100,18 @@ def _within_scale(value: float) -> float:
     return min(max(value, -FULL_SCALE), FULL_SCALE)
 
 
+@compiled
+def _count_repeats(d: Floats, last: float, repeats: int) -> tuple[int, int]:
+    """The first sample at which d goes flat, or its length; and the repeats at its end."""
+    flat_at = len(d)
+    for k in range(len(d)):
+        repeats = min(repeats + 1, TICK) if d[k] == last else 0
+        last = d[k]
+        if repeats == FLAT:
+            flat_at = min(flat_at, k)
+    return flat_at, repeats
+
+
 @dataclass
 class Control:
     taps: int
@@ -112,20 +131,34 @@ class Control:
     allowance: int = 0  # samples for which clipping may yet hold it
     mute: float = 0.0  # the variance to which d has dropped
     mute_ticks: int = 0
+    ticks_lost: int = 0  # to a mute, and not yet made up for
+    last_d: float = 0.0
+    repeats: int = 0  # of it, counted up to a tick
+    flat_ticks: int = 0  # until a flat d is news again
 
     def clipped(self) -> None:
         self.hold = self.clipping_reach
         if self.allowance:
             self.stop()
 
+    def live_samples(self, d: Floats) -> int:
+        """How many of these the filter may learn from. A d that is often flat is only coarse."""
+        flat_at, self.repeats = _count_repeats(d, self.last_d, self.repeats)
+        self.last_d = d[-1]
+        if flat_at == len(d):
+            return flat_at
+        was_rare, self.flat_ticks = not self.flat_ticks, FLAT_MEMORY_TICKS
+        return flat_at if was_rare else len(d)
+
     def stop(self) -> None:
         self.restraint = self.restraint._replace(pace=0.0)
 
     def decide(self, tick: Tick, reviewing: bool) -> bool:
         """Returns whether the filter has diverged."""
-        self.follow_x(tick)
+        self.count_down(tick)
         self.notice_mute(tick)
         if self.mute:
+            self.ticks_lost = min(self.ticks_lost + 1, LONGEST_CATCH_UP_TICKS)
             self.stop()
             return False
         self.measure(tick)
@@ -133,14 +166,17 @@ class Control:
         self.discount = self.due_discount()
         return self.control_step(reviewing)
 
-    def follow_x(self, tick: Tick) -> None:
+    def count_down(self, tick: Tick) -> None:
         self.x_power += (tick.xx - self.x_power) / 2 ** (self.taps // (2 * TICK)).bit_length()
+        self.flat_ticks = max(self.flat_ticks - 1, 0)
         self.hold = max(self.hold - TICK, 0)
         if self.hold:
             self.allowance = max(self.allowance - TICK, 0)
 
     def mute_threshold(self, tick: Tick) -> float:
         """27 dB under the output, and 12 dB under what such an x has lately given."""
+        if self.repeats == TICK:  # no live signal is that still, so a faint output will do
+            return min(tick.y_variance, 2 * SILENCE)
         usual = self.x_power * (self.slow[1] + SILENCE) / (self.slow[0] + SILENCE)
         return min(tick.y_variance / 512, usual / 16)
 
@@ -181,6 +217,7 @@ class Control:
             self.allowance = min(self.allowance + TICK, LONGEST_CLIPPING + self.clipping_reach)
         diverged = reviewing and self._review()
         self._restrain()
+        self.ticks_lost = max(self.ticks_lost - 1, 0)
         return diverged
 
     def speed_at(self, x_rms: float, e_rms: float) -> float:
@@ -194,7 +231,8 @@ class Control:
         explained = min(self.uncertainty * self.x_power, FULL_SCALE**2 / 2)
         share = explained / (explained + e_power)  # of the error that x explains
         if self.speed.damped:
-            step, pace = share * self.speed.step, 1.0
+            pace = 2.0 if self.ticks_lost and self.speed.step <= 1 / 2 else 1.0
+            step = pace * share * self.speed.step
         else:
             speed = self.speed_at(math.sqrt(self.x_power), math.sqrt(e_power))
             step = min(share / 4, speed)
@@ -213,8 +251,7 @@ class Control:
 
     @property
     def output_power(self) -> float:
-        _, d, e, de = self.slow
-        return max(d + e - 2 * de, 0) + SILENCE
+        return _output_power(*self.slow[1:]) + SILENCE
 
     @property
     def coherence(self) -> float:
@@ -292,7 +329,11 @@ class CancellerReference:
             if is_clipped:
                 self.control.clipped()
             xs, ds, raw = self.condition(x[start:end], d[start:end])
-            e = self.filter.process(xs, ds, self.control.restraint)
+            live = self.control.live_samples(d[start:end])
+            e = self.filter.process(xs[:live], ds[:live], self.control.restraint)
+            if live < len(raw):
+                self.control.stop()
+                e = np.append(e, self.filter.process(xs[live:], ds[live:], self.control.restraint))
             taken, self.credit = guard(e, ds, self.control.discount, self.credit)
             output[start:end] = raw - taken
             if tick := self.account(xs, ds, e):
@@ -338,7 +379,7 @@ class CancellerReference:
         if self.control.decide(tick, reviewing=not self.age):
             self.filter.reset()
         self.carry_credit(tick)
-        self.centring.recentre(tick, self.control.slow[0])
+        self.centring.recentre(tick, self.control.slow[0], bool(self.control.mute))
         if not self.age:
             self.centring.measure_wander()
             self.centring.window = self.centring.reviewed_window(*self.control.slow[1:3])

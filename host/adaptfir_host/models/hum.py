@@ -134,6 +134,7 @@ class HumModel(Model):
         Setting("settle_ms", 20, 5000, 250),
     )
     arguments = ("mains_hz", "rate_hz")
+    revision = 2
     inputs = 1
     hop = 32  # a power of two, as its ticks are
     weight_unit = 1

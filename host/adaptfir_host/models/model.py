@@ -51,6 +51,7 @@ class Model(ABC):
     kernel: ClassVar[str]  # the stem of the firmware module that has its kernels
     settings: ClassVar[Sequence[Setting]] = ()
     arguments: ClassVar[Sequence[str]] = ()  # the settings that the class takes by position
+    revision: ClassVar[int] = 1  # rises when a release changes the output on purpose
     inputs: ClassVar[int] = 2  # x and d; or d alone
     weight_unit: ClassVar[float] = 2**-13  # of what `weights` reads
     weight_labels: ClassVar[tuple[str, str]] = ("tap", "weight")

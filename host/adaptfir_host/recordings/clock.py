@@ -80,4 +80,6 @@ class Clock:
             return cls(None, lost)
         short = forward & (lost < 100)  # a long pause need not be a whole number of rows
         rate = float((1 + lost[short]).sum() / (steps[short].sum() * unit_s))
-        return cls(float(round(rate)) if abs(round(rate) / rate - 1) < 1e-4 else float(f"{rate:.6g}"), lost)
+        return cls(
+            float(round(rate)) if abs(round(rate) / rate - 1) < 1e-4 else float(f"{rate:.6g}"), lost
+        )

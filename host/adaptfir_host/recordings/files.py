@@ -37,7 +37,11 @@ def _open_text(path: Path, one_signal: bool) -> TextFile:
     layout = find_layout(head, one_signal)
     if layout is None and not log.signals:
         raise InputError("it has no rows of numbers")
-    if layout is None or (log.is_in_turns() and len(layout.numeric) == 1):
+    if layout is None:
+        return log
+    # Values on lines of their own, or a pair such as 640,597 behind a time stamp
+    several = log.is_in_turns() or (layout.separator == " " and len(log.signals) > 1)
+    if several and len(layout.numeric) == 1:
         return log
     header_fits_only_a_table = any(layout.names) and not log.has_header and not any(log.names)
     if log.coverage() > layout.coverage + 1 and not header_fits_only_a_table:

@@ -142,7 +142,9 @@ def find_layout(head: list[Line], one_signal: bool) -> Layout | None:
         [cells[i] for _, cells in headers if i < len(cells) <= width and cells[i]]
         for i in range(width)
     ]
-    return Layout(separator, body[first][0], names, sorted(usual), _coverage(rows, separator), notes)
+    return Layout(
+        separator, body[first][0], names, sorted(usual), _coverage(rows, separator), notes
+    )
 
 
 def _past_settings(
@@ -169,7 +171,13 @@ def _numbers_the_columns(rows: list[list[str]], usual: frozenset[int]) -> bool:
     firsts = []
     for column in usual:
         cells = [row[column] for row in rows if column < len(row) and is_number(row[column])]
-        values = np.array([float(re.sub(r"[^-+.\deE]", "", c.replace(",", "."))) for c in cells[:100] if c.count(",") + c.count(".") < 2])
+        values = np.array(
+            [
+                float(re.sub(r"[^-+.\deE]", "", c.replace(",", ".")))
+                for c in cells[:100]
+                if c.count(",") + c.count(".") < 2
+            ]
+        )
         steps = np.abs(np.diff(values))
         unlike = all(not cell.lstrip("-").isdecimal() for cell in cells[1:100])
         leaps = len(steps) > 2 and steps[0] > 4 * steps[1:].max()

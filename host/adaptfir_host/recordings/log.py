@@ -56,7 +56,9 @@ class LogFile(TextFile):
         turn = cycle.index(parsed[first][1]) if cycle else 0
         self._cycle = cycle[turn:] + cycle[:turn]
         self._first_row = head[first][0]
-        self._lines = [line for (_, line), (_, shape) in zip(head, parsed, strict=True) if shape in cycle]
+        self._lines = [
+            line for (_, line), (_, shape) in zip(head, parsed, strict=True) if shape in cycle
+        ]
         cells = [cell for cells, shape in parsed if shape in cycle for cell in cells]
         labels = [label for shape in self._cycle for label in shape]
         width = len(labels) or 1
@@ -129,7 +131,11 @@ class LogFile(TextFile):
         """A message among the samples is harmless, but a damaged row has lost one."""
         labels = {label for shape in self._cycle for label in shape}
         for number, line, shape in odd:
-            values = [label for cell, label in zip(_fields(line)[0], shape, strict=True) if ":" not in cell]
+            values = [
+                label
+                for cell, label in zip(_fields(line)[0], shape, strict=True)
+                if ":" not in cell
+            ]
             if values and set(values) <= labels:
                 raise InputError(f"row {number}: {line[:40]!r} is not like the other rows")
         if not any("message" in note for note in self.notes):

@@ -48,7 +48,7 @@ class TableFile(TextFile):
         end = self._end()
         last, gap = self._layout.first_row, 0
         numbers = [number for number, _ in itertools.islice(self._all_rows(), 10)]
-        spacing = min(np.diff(numbers), default=1)  # 2 if the whole table is double-spaced
+        spacing = int(min(np.diff(numbers), default=1))  # 2 if the whole table is double-spaced
         for number, cells in self._all_rows():
             if end and number >= end:
                 self._note_skipped_end(number)
@@ -68,14 +68,16 @@ class TableFile(TextFile):
         """The line at which a log breaks off: in mid-row, or into a prompt or a traceback."""
         layout = self._layout
         start = max(len(self._text) - 4096, 0)
-        start = start and self._text.find("\n", start) + 1 or start
+        start = (start and self._text.find("\n", start) + 1) or start
         tail = [line for line in lines_of(self._text[start:]) if not is_comment(line[1])]
         end = None
         for number, line in reversed(tail[1:]):
             cells = next(split([line], layout.separator))
             values = [is_value(cells[i].strip()) for i in layout.numeric if i < len(cells)]
-            unfinished = number == tail[-1][0] and self._text.endswith(line) and (
-                len(values) < len(layout.numeric) or not cells[layout.numeric[-1]].strip(" -")
+            unfinished = (
+                number == tail[-1][0]
+                and self._text.endswith(line)
+                and (len(values) < len(layout.numeric) or not cells[layout.numeric[-1]].strip(" -"))
             )
             if any(values) and not unfinished:
                 break

@@ -26,7 +26,9 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 def read_text(path: Path) -> str:
     if path.stat().st_size > _MOST_BYTES:
         raise InputError(f"{path} is over 1 GB; cut it into parts, or save it as WAV")
-    matches = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=99)
+    matches = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=99
+    )
     text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=""))
     if text[:4096].count("\0") > 4 or not text or text.isspace():
         raise InputError(f"{path} is empty, or is neither a table of text nor a sound file")

@@ -48,7 +48,7 @@ def write_cleaned(
             kind = _sound_type(channels, columns)
             if kind is np.int16:
                 columns = [np.rint(column * 32768) for column in columns]
-            frames = np.column_stack([column.astype(kind) for column in columns])
+            frames: Floats = np.column_stack([column.astype(kind) for column in columns])
             wavfile.write(scratch, round(recording.rate or 1), frames)
             return
         with scratch.open("w", encoding="utf-8", newline="") as file:

@@ -21,33 +21,36 @@ def replay(
 ) -> None:
     """Repeat a recorded run on a device, and require the same bits."""
     from ...device.targets import open_target
-    from ...judge.replay import RecordedRun
+    from ...judge.replay import load_runs
     from ...models.own import OwnBlock
 
-    recorded, notes = RecordedRun.load(file), []
-    block = recorded.spec
+    runs, notes = load_runs(file), []
+    block = runs[0].spec
     if isinstance(block, OwnBlock) and own:
-        recorded = replace(recorded, spec=OwnBlock(own, block.expression))
+        runs = [replace(run, spec=OwnBlock(own, block.expression)) for run in runs]
     elif isinstance(block, OwnBlock):
         notes.append(f"It ran the recorded copy of {block.file}; --own names today's.")
     elif own:
         raise InputError(f"{file} is a run of {block.code()}, so it takes no --own")
-    with (
-        open_target(target, build) as device,
-        progress_bar("Replaying", len(recorded.d)) as advance,
-    ):
-        difference = recorded.replay(device, advance)
+    total = sum(len(run.d) for run in runs)
+    with open_target(target, build) as device, progress_bar("Replaying", total) as advance:
+        for run in runs:
+            if difference := run.replay(device, advance):
+                break
         identity = device.identity()
-    if difference and recorded.identity.get("firmware") != identity["firmware"]:
-        notes.append("The run was recorded with other firmware.")
+    verdict = f"PASSED: all {total:,} samples are the same"
+    if difference:
+        verdict = f"{'CHANGED' if run.change else 'FAILED'}: {difference}"
+        if not run.change and run.identity.get("firmware") != identity["firmware"]:
+            notes.append("The run was recorded with other firmware.")
     result = {
         "passed": not difference,
         "difference": difference,
-        "notes": notes,
-        "recorded_on": recorded.identity,
+        "changed_on_purpose": bool(difference and run.change),
+        "notes": notes + [run.change] * bool(difference and run.change),
+        "recorded_on": run.identity,
         "device": identity,
     }
-    same = f"PASSED: all {len(recorded.e):,} samples are the same"
-    heading = f"{block.code()} on {printing.device_line(identity)}"
-    lines = [heading, f"FAILED: {difference}" if difference else same, *notes]
-    options.finish(result, as_json, "\n".join(lines))
+    blocks = run.spec.code() if difference else ", ".join(each.spec.code() for each in runs)
+    heading = f"{blocks} on {printing.device_line(identity)}"
+    options.finish(result, as_json, "\n".join([heading, verdict, *notes]))

@@ -1,5 +1,6 @@
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from ...errors import InputError
 from ...files import check_outputs
@@ -7,9 +8,6 @@ from ...models.choices import DEFAULT_FILTER, DEFAULT_TAPS, FILTER_HELP
 from ...progress import progress_bar
 from .. import options, printing
 from ..options import option
-
-if TYPE_CHECKING:
-    from ...recordings import Recording
 
 
 def _check_names(report: Path | None, record: Path | None) -> None:
@@ -21,36 +19,40 @@ def _check_names(report: Path | None, record: Path | None) -> None:
         )
 
 
-def _lag(delay: str | None) -> int | None:
+def _lag(delay: str) -> int | None:
     """None asks for it to be found."""
     try:
-        return None if delay == "auto" else int(delay or 0)
+        return None if delay == "auto" else int(delay)
     except ValueError:
         raise InputError(
             f"--delay takes a whole number of samples or auto, not {delay!r}"
         ) from None
 
 
-def _whole_rate(recording: "Recording") -> int:
-    if recording.rate is None:
+def _check_mode(modes: dict[str, bool], shapes_a_filter: bool, has_settings: bool) -> None:
+    given = [name for name, on in modes.items() if on]
+    if len(given) > 1:
+        raise InputError(f"{' and '.join(given)} do not go together")
+    if modes["--own"] and (shapes_a_filter or has_settings):
+        raise InputError("--own takes no --filter, --taps, --delay, --set, --bare or --hum")
+    if given and shapes_a_filter:
         raise InputError(
-            f"--hum needs the sample rate, which {recording.name} does not state; give --rate"
+            f"{given[0]} has its own filter, so it takes no --filter, --taps, --delay or --bare"
         )
-    return round(recording.rate)
 
 
 def run(
     file: options.File,
     d_file: options.SecondFile = None,
-    x: options.XColumn = None,
-    d: options.DColumn = None,
-    hum: Annotated[
-        int | None, option("Remove mains hum, with no reference: 50 or 60.", "HZ")
-    ] = None,
+    x: options.XColumns = None,
+    d: options.DColumns = None,
+    hum: options.Hum = None,
+    notch: Annotated[bool, option("Remove whistles, with no reference.", None, "--notch")] = False,
+    enhance: Annotated[bool, option("Keep only the steady tones.", None, "--enhance")] = False,
     rate: options.Rate = None,
     name: Annotated[str | None, option(FILTER_HELP, "NAME", "--filter")] = None,
     taps: Annotated[
-        int | None, option(f"The filter's length; {DEFAULT_TAPS} by default.", "N")
+        int | None, option(f"The filter's length; {DEFAULT_TAPS} with --filter or --set.", "N")
     ] = None,
     delay: Annotated[
         str | None, option("Samples by which d lags x (negative if it leads), or auto.", "N|auto")
@@ -75,63 +77,74 @@ def run(
     record: Annotated[Path | None, option("Keep the run, for `adaptfir replay`.", "FILE")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Filter a recording on a device, and check it against the reference."""
+    """Filter a recording on a device, and check it against the reference.
+
+    With none of --filter, --taps and --set, it chooses them from the recording.
+    """
     from ...device.targets import open_target
+    from ...judge.replay import save_runs
     from ...models.model import filter_models
     from ...models.settings import parse_settings
     from ...models.spec import FilterSpec, filter_name
     from ...recordings import read_recording
+    from ...recordings.scaling import Channel
     from ...recordings.write import check_format, write_cleaned
-    from ..job import Job
+    from .. import planning
+    from ..job import Job, summarise
 
     reference_file = Path(reference.rpartition(":")[0]) if reference else None
     check_outputs([out, report, record], [file, d_file, own, reference_file])
     _check_names(report, record)
-    chosen, lag = parse_settings(settings or []), _lag(delay)
-    shapes_a_filter = name or taps is not None or delay or bare
-    if own and (shapes_a_filter or chosen or hum is not None):
-        raise InputError("--own takes no --filter, --taps, --delay, --set, --bare or --hum")
-    if hum is not None and shapes_a_filter:
-        raise InputError(
-            "--hum has a filter of its own, so it takes no --filter, --taps, --delay or --bare"
-        )
-
-    if block := options.own_block(own, make, reference, tolerance):
-        needs_x = block.reference_inputs == 2
-        recording = read_recording(
-            file, d_file, x=x, d=d, rate=rate, needs_x=needs_x, as_given=True
-        )
-        job = Job(recording, block, 0, recording.notes)
-    elif hum is None:
+    chosen = parse_settings(settings or [])
+    modes = {
+        "--own": bool(own),
+        "--hum": hum is not None,
+        "--enhance" if enhance else "--notch": notch or enhance,
+    }
+    _check_mode(modes, bool(name or taps is not None or delay or bare), bool(chosen))
+    block = options.own_block(own, make, reference, tolerance)
+    spec = None
+    if not any(modes.values()) and (name or taps is not None or chosen):
         name = filter_name(name or DEFAULT_FILTER)
         wrapped = not bare and name in filter_models()
         spec = FilterSpec(name, DEFAULT_TAPS if taps is None else taps, chosen, wrapped)
-        needs_x = spec.model.inputs == 2
-        job = Job.plan(
-            read_recording(file, d_file, x=x, d=d, rate=rate, needs_x=needs_x), spec, lag
-        )
-    else:
-        recording = read_recording(file, d_file, x=x, d=d, rate=rate, needs_x=False)
-        if {"mains_hz", "rate_hz"} & set(chosen):
-            raise InputError("--hum and --rate give mains_hz and rate_hz")
-        job = Job.plan(recording, FilterSpec.hum(hum, _whole_rate(recording), **chosen), 0)
+    lag = _lag(delay or ("0" if spec else "auto"))
+
+    inputs = block.reference_inputs if block else spec.model.inputs if spec else 2
+    needs_x = inputs == 2 and not (hum is not None or notch or enhance)
+    recording = read_recording(
+        file, d_file, x=x or [], d=d or [], rate=rate, needs_x=needs_x, as_given=bool(block)
+    )
     if out:
-        check_format(out, job.recording)
-    with (
-        open_target(target, build) as device,
-        progress_bar("Filtering", len(job.recording.d.samples)) as advance,
-    ):
-        outcome = job.run(device, 150 if report else 0, advance)
+        check_format(out, recording)
+    with progress_bar("Trying filters") as advance:
+        request = planning.Request(spec, lag, bare, partial(advance, 1))
+
+        def plan(signal: Channel) -> Job:
+            if block:
+                return planning.plan_own(recording, signal, block)
+            if hum is not None:
+                return planning.plan_hum(recording, signal, hum, chosen)
+            if notch or enhance:
+                return planning.plan_notch(recording, signal, enhance, chosen)
+            return planning.plan_cancelling(recording, signal, request)
+
+        jobs = list(map(plan, recording.ds))
+    total = sum(len(job.d.samples) * (len(job.links) or 1) for job in jobs)
+    with open_target(target, build) as device, progress_bar("Filtering", total) as advance:
+        outcomes = [job.run(device, 150 if report else 0, advance) for job in jobs]
 
     if out:
-        write_cleaned(out, job.recording, outcome.e, job.keeps_offset)
+        write_cleaned(out, recording, [outcome.e for outcome in outcomes], jobs[0].takes_from_d)
     if report:
         from ..report import write_report
 
-        write_report(report, outcome)
+        write_report(report, outcomes)
+    summary = summarise(outcomes)
     if record:
-        outcome.recorded().save(record)
-        if not outcome.verdict:
-            outcome.notes.append(f"{record} keeps these wrong bits, and replay will require them.")
-    summary = outcome.summary()
+        save_runs(record, [run for outcome in outcomes for run in outcome.recorded()])
+        if not summary["passed"]:
+            summary["notes"].append(
+                f"{record} keeps these wrong bits, and replay will require them."
+            )
     options.finish(summary, as_json, printing.run_summary(summary))

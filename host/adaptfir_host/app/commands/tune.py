@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from ...errors import InputError
@@ -8,8 +9,9 @@ from .. import options, printing
 def tune(
     file: options.File,
     d_file: options.SecondFile = None,
-    x: options.XColumn = None,
-    d: options.DColumn = None,
+    x: options.XColumns = None,
+    d: options.DColumns = None,
+    hum: options.Hum = None,
     rate: options.Rate = None,
     max_ram: Annotated[
         float, options.option("The heap that the filter may take on a Pico, in kB.", "KB")
@@ -22,34 +24,16 @@ def tune(
     as_json: options.AsJson = False,
 ) -> None:
     """Find the filter that suits a recording, and print the lines to paste."""
-    from ...analysis.tune import tune
     from ...device.targets import open_target
     from ...recordings import read_recording
-    from ..board_code import board_lines
+    from ..tuning import Budget, tune
 
-    recording = read_recording(file, d_file, x=x, d=d, rate=rate)
+    recording = read_recording(file, d_file, x=x or [], d=d or [], rate=rate, needs_x=hum is None)
     if recording.rate is None and max_load != 100:
         raise InputError(
             f"--max-load needs the sample rate, which {file} does not state; give --rate"
         )
-    hertz = recording.rate or 0
+    budget = Budget(1000 * max_ram, max_load / 100, recording.rate)
     with open_target(target, build) as device, progress_bar("Tuning") as advance:
-        trials = tune(
-            device,
-            recording,
-            lambda cost: cost.ram_bytes <= 1000 * max_ram and 100 * cost.load(hertz) <= max_load,
-            advance,
-        )
-    notes = list(recording.notes)
-    if trials[0].score < 1:
-        notes.append(
-            "No filter helps: x explains almost nothing of d. Check which columns are used."
-        )
-    ranking = [trial.summary(recording.rate) for trial in trials]
-    result = {
-        **ranking[0],
-        "code": board_lines(recording, trials[0].spec),
-        "ranking": ranking,
-        "notes": notes,
-    }
+        result = tune(device, recording, budget, hum, partial(advance, 1))
     options.finish(result, as_json, printing.tune_summary(result))
