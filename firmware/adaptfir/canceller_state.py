@@ -15,6 +15,7 @@ from .kernels.control import (
     MUTE,
     PACE,
     PATH_POWER,
+    PROBE,
     SLOW_X,
     SMOOTHING,
     SPEED,
@@ -62,10 +63,12 @@ def configured(filter: "Any", delay: int) -> "tuple[array[int], ...]":
     s[TAPS] = taps = checked("taps", filter.taps, 1, 1024)
     s[SMOOTHING] = bits_in(taps // (2 * TICK))
     s[DELAY] = checked("delay", delay, -32768, 32768)
+    s[PROBE] = 1 << 10
     if hasattr(filter, "_afir_kind"):
         _describe_gradient_filter(s, filter._afir_kind, filter._afir_state)
-    else:
+    else:  # weights that rest on levels need a push to leave them; more if they are many, so small
         s[SPEED] = filter._afir_speed
+        s[PROBE] = max((s[SPEED] >> 4) * max(taps, 16) >> 9, s[PROBE])
     s[UNCERTAINTY] = UNCERTAIN
     unload("canceller_state", "shared.fields", "shared.making")
     return s, zeros("h", abs(delay)), zeros("h", TICK + 1), zeros("h", TICK + 1)

@@ -30,27 +30,27 @@ _TICK = const(32)
 _REVIEW = const(128)
 _SILENCE = const(32)
 _DELAY = const(3)
-_X_TOTAL = const(9)
-_D_TOTAL = const(10)
-_E_TOTAL = const(11)
-_X_SUM = const(12)
-_D_SUM = const(13)
-_E_SUM = const(14)
-_DE_SUM = const(15)
-_PACE = const(20)
-_LIMIT = const(21)
-_DAMPING = const(22)
-_DISCOUNT = const(23)
-_MUTE = const(33)
-_AGE = const(35)
+_X_TOTAL = const(10)
+_D_TOTAL = const(11)
+_E_TOTAL = const(12)
+_X_SUM = const(13)
+_D_SUM = const(14)
+_E_SUM = const(15)
+_DE_SUM = const(16)
+_PACE = const(21)
+_LIMIT = const(22)
+_DAMPING = const(23)
+_DISCOUNT = const(24)
+_MUTE = const(34)
+_AGE = const(36)
 
 CANCELLER = const(0x400)  # the family's number
 
-LINE_AT = const(49)
-ORIGIN = const(50)  # a delayed d waits less this, so that an empty line holds its first sample
-CREDIT = const(51)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
-CREDIT_BITS = const(52)
-SLOTS = const(53)
+LINE_AT = const(50)
+ORIGIN = const(51)  # a delayed d waits less this, so that an empty line holds its first sample
+CREDIT = const(52)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
+CREDIT_BITS = const(53)
+SLOTS = const(54)
 
 _MOST_CREDIT = const(1 << 29)
 

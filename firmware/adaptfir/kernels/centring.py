@@ -21,22 +21,22 @@ if TYPE_CHECKING:
 # Viper sees only its own module's constants, so these repeat control.py.
 _TICK = const(32)
 _SILENCE = const(32)
-_X_TOTAL = const(9)
-_D_TOTAL = const(10)
-_E_TOTAL = const(11)
-_SLOW_X = const(16)
-_SLOW_D = const(17)
-_SLOW_E = const(18)
+_X_TOTAL = const(10)
+_D_TOTAL = const(11)
+_E_TOTAL = const(12)
+_SLOW_X = const(17)
+_SLOW_D = const(18)
+_SLOW_E = const(19)
 
-WINDOW = const(40)  # samples
-X_MEAN = const(41)
-D_MEAN = const(42)
-X_OFFSET = const(43)  # each follows its mean over an eighth of the window, which takes out ripple
-D_OFFSET = const(44)
-D_BASELINE = const(45)  # over 256 samples, from the offset
-E_BASELINE = const(46)
-D_WANDER = const(47)  # the baselines' quartered powers over 32 reviews
-E_WANDER = const(48)
+WINDOW = const(41)  # samples
+X_MEAN = const(42)
+D_MEAN = const(43)
+X_OFFSET = const(44)  # each follows its mean over an eighth of the window, which takes out ripple
+D_OFFSET = const(45)
+D_BASELINE = const(46)  # over 256 samples, from the offset
+E_BASELINE = const(47)
+D_WANDER = const(48)  # the baselines' quartered powers over 32 reviews
+E_WANDER = const(49)
 
 _SHORTEST_WINDOW = const(64)
 _LONGEST_WINDOW = const(1 << 18)

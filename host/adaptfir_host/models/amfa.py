@@ -226,7 +226,7 @@ class AmfaModel(FilterModel):
         self.updates = 0 if self.chosen["schedule"] else self.chosen["updates"]
         self.levels = self._levels(self.chosen["levels"], self.chosen["bits"])
         self.weight_limit = float(np.abs(self.levels).max())
-        self.speed = Speed(self.taps / 2**self.memory)
+        self.speed = Speed(self.taps / 2**self.memory, sticky=True)
 
     @staticmethod
     def _levels(levels: Any, bits: int) -> Floats:

@@ -221,7 +221,7 @@ class Control:
         return diverged
 
     def speed_at(self, x_rms: float, e_rms: float) -> float:
-        step, x_order, e_order, _ = self.speed
+        step, x_order, e_order, *_ = self.speed
         relative = min(step * (x_rms / e_rms) ** e_order, 32)
         return float(relative * (x_rms / FULL_SCALE) ** (x_order - e_order) + 2**-24)
 
@@ -266,7 +266,8 @@ class Control:
         if self.coherence > COHERENT:
             least = min(self.coherence * e / x, 1)
         else:  # just enough learning to give an output, should a path appear
-            least = min(e / x / 256, 1 / 512)
+            probe = max(self.speed.sticky * self.speed.step * max(self.taps, 16) / 512, 2**-10)
+            least = probe * min(e / x, 1 / 2)
         self.uncertainty = max(self.uncertainty, least)
         self.worse_reviews = self.worse_reviews + 1 if e > 3 * d else 0
         if self.worse_reviews < self.patience:

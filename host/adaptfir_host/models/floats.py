@@ -45,6 +45,7 @@ class Speed(NamedTuple):
     x_order: int = 0  # times x's rms to this power,
     e_order: int = 0  # over the error's to this, with full scale as 1
     damped: bool = False  # the filter is NLMS, and is slowed through its beta
+    sticky: bool = False  # its weights rest on levels, and need a least pace to leave them
 
 
 UNRESTRAINED = Restraint()
