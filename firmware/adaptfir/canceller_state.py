@@ -1,7 +1,7 @@
 """Checks a Canceller's settings, and lays out and names its state."""
 
 from .kernels.canceller import CANCELLER, CREDIT, LINE_AT, ORIGIN, SLOTS
-from .kernels.centring import D_BASELINE, D_WANDER, WINDOW, X_MEAN, X_OFFSET
+from .kernels.centring import D_BASELINE, D_WANDER, MUTED_LEVEL, WINDOW, X_MEAN, X_OFFSET
 from .kernels.control import (
     AGE,
     ALLOWANCE,
@@ -95,7 +95,7 @@ def fields(s: "array[int]", line: "array[int]", inner: "Fields") -> "Fields":
     learned += slots(s, ("x_power", X_POWER), ("e_power", E_POWER), ("path_power", PATH_POWER))
     learned += slots(s, ("worse_reviews", WORSE_REVIEWS), ("allowance", ALLOWANCE))
     learned += slots(s, ("window", WINDOW), ("origin", ORIGIN), ("discount", DISCOUNT))
-    learned += slots(s, ("ticks_lost", TICKS_LOST))
+    learned += slots(s, ("ticks_lost", TICKS_LOST), ("muted_level", MUTED_LEVEL))
     for ours, theirs in ((settings, inner[0]), (learned, inner[1])):
         ours += [("filter." + name, buffer, places) for name, buffer, places in theirs]
     return settings, learned, inner[2]

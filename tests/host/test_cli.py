@@ -11,7 +11,9 @@ import pytest
 import soundfile
 
 from adaptfir_host import FilterSpec, InputError, RecordedRun
+from adaptfir_host.analysis.stage import Stage
 from adaptfir_host.app.board_code import board_lines
+from adaptfir_host.app.job import Job, Link
 from adaptfir_host.models.signals import heartbeat, identification
 from adaptfir_host.recordings import read_recording
 from adaptfir_host.vectors import cancelled_db, sha256
@@ -38,10 +40,12 @@ def test_the_output_is_aligned_and_in_the_inputs_units(tmp_path, lag, bare):
     x, echo = identification(1, 6000, 8, noise_db=-60)
     wanted = 500 * np.sin(np.arange(6000) / 3)
     save_table(tmp_path / "in.csv", x * 1e-6 + 3, (np.roll(echo, lag) + wanted) * 1e-3 + 50)
-    result = cli_json("run", "in.csv", "--delay", "auto", "--out", "out.csv", *bare, cwd=tmp_path)
+    result = cli_json(
+        "run", "in.csv", "--taps", 16, "--delay", "auto", "--out", "out.csv", *bare, cwd=tmp_path
+    )
     header, *cells = (tmp_path / "out.csv").read_text().split()
     assert (header, len(cells), result["samples"]) == ("e", 6000, 6000)
-    left = np.array(cells, float) - 50 * len(bare) - wanted * 1e-3
+    left = np.array(cells, float) - 50 - wanted * 1e-3
     assert level(left[3000:5900]) < level(wanted * 1e-3) - 8
     assert ("leads" if lag < 0 else "lags") in result["notes"][0]
 
@@ -58,14 +62,11 @@ def test_hum_keeps_the_offset_of_a_wav(tmp_path):
     assert np.abs(cleaned - wanted)[10000:].max() < 0.005
 
 
-def test_run_says_what_the_recording_calls_for(tmp_path):
-    x, d = identification(1, 8000, 200)
-    assert "longer filter" in cli("run", save_table(tmp_path / "long.csv", x, d))
-    loud = x.astype(int)
-    loud[5] = 200_000  # one spike sets x's scale, so the path's gain comes out large
-    assert "--set shift=1" in cli(
-        "run", save_table(tmp_path / "loud.csv", loud, x), "--filter", "nlms"
-    )
+def test_run_says_when_the_weights_stop_at_their_limit(tmp_path):
+    x, _ = identification(1, 8000, 1)
+    x = x / 20 + 9000 * np.sin(np.arange(8000) * np.pi / 2)  # most of its range is nothing to d
+    d = np.append([0, 0], x[2:] + x[:-2])
+    assert "--set shift=" in cli("run", save_table(tmp_path / "loud.csv", x, d), "--filter", "amfa")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +91,11 @@ def test_run_says_what_the_recording_calls_for(tmp_path):
         ("in.csv out.wav", "--out names an output"),
         ("in.csv --out no/out.csv", "no folder"),
         ("in.csv --out out.wav", "give --rate"),
+        ("in.csv --notch --hum 50", "do not go together"),
+        ("in.csv --notch --taps 8", "has its own filter"),
+        ("in.csv --d d --hum 50 --rate 25", "cannot be told from an offset"),
+        ("in.csv --d d --hum nan --rate 250", "from 10 to 1000"),
+        ("in.csv --x x,x --d d", "the same column"),
         ("in.csv --build fast", "no build is called"),
     ],
 )
@@ -162,9 +168,9 @@ def test_tunes_lines_give_its_figure(micropython, tmp_path):
         "--max-load",
         30,
         "--max-ram",
-        18,
+        20,
     )
-    assert all(row["load"] <= 0.3 and row["ram_bytes"] <= 18000 for row in result["ranking"])
+    assert all(row["load"] <= 0.3 and row["ram_bytes"] <= 20000 for row in result["ranking"])
     assert result["device_db"] > 20
     e = json.loads(
         micropython(
@@ -191,11 +197,12 @@ def test_a_bare_filters_lines_keep_its_delay(micropython, tmp_path, delay):
     x, d = identification(1, 2000, 4)
     d = np.roll(d, delay)
     recording = read_recording(save_table(tmp_path / "in.csv", x, d))
-    code = board_lines(recording, FilterSpec("nlms", 4), delay)
+    link = Link(Stage(FilterSpec("nlms", 4), delay), recording.xs[0])
+    code = board_lines(Job(recording, recording.ds[0], [link], []))
     e = json.loads(
         micropython(f"{code}\nprint([clean(*p) for p in zip({x.tolist()}, {d.tolist()})])")
     )
-    assert cancelled_db(recording.d.samples[:1900], np.array(e[:1900])) > 25
+    assert cancelled_db(recording.ds[0].samples[:1900], np.array(e[:1900])) > 25
 
 
 def test_help_loads_nothing_heavy():

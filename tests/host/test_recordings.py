@@ -18,9 +18,9 @@ def rows(form, comma=False):
 
 
 def values(channel):
-    return pytest.approx(
-        channel.restore(channel.samples, True), abs=0.51 / channel.gain / channel.counts
-    )
+    """What the 16-bit samples stand for."""
+    restored = channel.in_units(channel.samples) + channel.offset / channel.counts
+    return pytest.approx(restored, abs=0.51 / channel.gain / channel.counts)
 
 
 def read(tmp_path, content, **options):
@@ -54,7 +54,7 @@ TABLES = {
 @pytest.mark.parametrize("form", TABLES)
 def test_tables_as_users_save_them(tmp_path, form):
     recording = read(tmp_path, TABLES[form])
-    assert (values(recording.x), values(recording.d)) == (X, D)
+    assert (values(recording.xs[0]), values(recording.ds[0])) == (X, D)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -62,17 +62,17 @@ def test_columns_by_name_or_number(tmp_path, encoding):
     recording = read(
         tmp_path,
         ("t;Fühler µV;Ref\n" + rows("{i};{d};{x}\n")).encode(encoding),
-        x="3",
-        d="fühler µv",
+        x=["3"],
+        d=["fühler µv"],
     )
-    assert (values(recording.x), values(recording.d)) == (X, D)
+    assert (values(recording.xs[0]), values(recording.ds[0])) == (X, D)
 
 
 @pytest.mark.parametrize(
     "text", ["ecg\n" + rows("{d}\n", comma=True), rows("{d},\n"), "time,ecg\n" + rows("{i},{d}\n")]
 )
 def test_one_signal(tmp_path, text):
-    assert values(read(tmp_path, text, needs_x=False).d) == D
+    assert values(read(tmp_path, text, needs_x=False).ds[0]) == D
 
 
 @pytest.mark.parametrize(
@@ -84,16 +84,22 @@ def test_one_signal(tmp_path, text):
         ("ecg\n#N/A\n2\n1\n", {"needs_x": False}, "row 2.*#N/A"),
         ("x,d\n1.5,2\n1e999,4\n5,6\n", {}, "row 3.*too large"),
         ("x,d\n1.5,2\n3,5,4\n5,6\n7.5,1\n2,2\n", {}, "row 3 has 3 cells"),
-        ("1 2 9\n5 2\n3 4 1\n1 1 1\n", {"x": "1", "d": "2"}, "row 2 has 2 cells"),
+        ("1 2 9\n5 2\n3 4 1\n1 1 1\n", {"x": ["1"], "d": ["2"]}, "row 2 has 2 cells"),
         ('x,d,n\n1,2,"a\n3,4,b\n5,6,c\n1,1,d\n', {}, "quotation mark"),
         ("x;d\n1,234;2\n999;4\n5;6\n", {}, "thousands separator"),
+        ("x,d\n1.173,2\n999,4\n5,6\n", {}, "thousands separator"),
+        ("x,d\n" + "5,2\n6,1\n" * 600 + "1.173,2\n", {}, "thousands separator"),
+        ("x:1,5 d:2,25\nx:3,5 d:1,5\nx:2,5 d:7,75\nx:0,5 d:3,5\n", {}, "decimal comma"),
+        ("(3, 2)\n(1, 5)\n(nan, 7)\n(2, 9)\n(4, 1)\n", {}, "row 3, column 1: 'nan'"),
+        ("x:3 d:1\n" + "x:1 d:5\nx:4 d:2\n" * 2 + "x:7\n" + "x:1 d:5\nx:4 d:2\n" * 9, {}, "row 6"),
+        ("x,d\n1,2\n5,1\n3,4\n2,\n", {}, "row 5.*empty"),
         ("12,5\n13,25\n11,75\n", {"needs_x": False}, "decimal comma"),
         ("a,b,c\n3,2,1\n1,5,2\n", {}, "choose with --x and --d"),
-        ("a,b\n3,2\n1,5\n", {"x": "z"}, r"no such column; it has 1 \(a\), 2 \(b\)"),
-        ("a,b\n3,2\n1,5\n", {"x": "0"}, "no such column"),
-        ("a,b\n3,2\n1,5\n", {"x": "a", "d": "1"}, "the same column"),
-        ("a,a\n3,2\n1,5\n", {"x": "a"}, "2 such columns"),
-        ("ecg\n3\n1\n2\n", {}, "(?s)reference.*adaptfir run REFERENCE.*--hum 50 --rate"),
+        ("a,b\n3,2\n1,5\n", {"x": ["z"]}, r"no such column; it has 1 \(a\), 2 \(b\)"),
+        ("a,b\n3,2\n1,5\n", {"x": ["0"]}, "no such column"),
+        ("a,b\n3,2\n1,5\n", {"x": ["a"], "d": ["1"]}, "the same column"),
+        ("a,a\n3,2\n1,5\n", {"x": ["a"]}, "2 such columns"),
+        ("ecg\n3\n1\n2\n", {}, "(?s)reference.*adaptfir run REFERENCE.*--hum 50 --rate.*--notch"),
         ("x,d\n", {}, "no rows of numbers"),
         ("", {}, "empty"),
         (bytes(range(256)) * 40, {}, "neither a table"),
@@ -105,10 +111,10 @@ def test_what_cannot_be_read_is_named(tmp_path, text, options, words):
         read(tmp_path, text, **options)
 
 
-@given(st.text('0123456789,.;\t "-e#x\n', max_size=60), st.booleans())
+@given(st.text('0123456789,.;:()\t "-e#x\n', max_size=60), st.booleans())
 def test_any_text_is_read_or_refused_clearly(tmp_path, text, needs_x):
     try:
-        assert len(read(tmp_path, text, needs_x=needs_x).d.samples) >= 2
+        assert len(read(tmp_path, text, needs_x=needs_x).ds[0].samples) >= 2
     except InputError as error:
         assert "table.csv" in str(error)
 
@@ -118,7 +124,7 @@ def test_any_unit_on_any_offset(exponent, offset, whole):
     raw = (np.sin(np.arange(50)) + offset) * 10**exponent
     raw = np.rint(raw) if whole else raw
     channel = Channel.fit(raw)
-    assert np.ptp(channel.samples.astype(int)) > 28000 or np.ptp(raw) == 0
+    assert 16200 < np.abs(channel.samples).max() <= 16383 or np.ptp(raw) == 0
     assert raw == values(channel)
     scaled = [eval(channel.code("v"), {"v": int(v) if channel.whole else float(v)}) for v in raw]
     assert np.abs(scaled - channel.samples).max() <= (0 if channel.whole else 1)
@@ -140,7 +146,7 @@ def test_every_wav_encoding(data):
                 expected = expected / 2.0 ** (8 * stored.itemsize - 1) - (stored.dtype.kind == "u")
         for column in range(expected.shape[1]):
             assert expected[:, column] == values(
-                read_recording(path, d=str(column + 1), needs_x=False).d
+                read_recording(path, d=[str(column + 1)], needs_x=False).ds[0]
             ), path
 
 
@@ -154,8 +160,8 @@ def test_x_and_d_in_two_files(tmp_path):
     soundfile.write(tmp_path / "x.flac", [0.5, -0.5, 0.25], 8000)
     soundfile.write(tmp_path / "d.wav", [0.125, 0.25, -0.25, 0], 8000, "PCM_24")
     recording = read_recording(tmp_path / "x.flac", tmp_path / "d.wav")
-    assert (recording.rate, len(recording.x.samples)) == (8000, 4)
-    assert values(recording.d) == [0.125, 0.25, -0.25, 0]
+    assert (recording.rate, len(recording.xs[0].samples)) == (8000, 4)
+    assert values(recording.ds[0]) == [0.125, 0.25, -0.25, 0]
     assert "padded" in recording.notes[0]
     soundfile.write(tmp_path / "d.wav", [0.1, 0.2], 16000)
     with pytest.raises(InputError, match="resample"):

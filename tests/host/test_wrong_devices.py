@@ -27,6 +27,7 @@ BY_KERNEL = {
     "amfa": [FilterSpec("amfa", 8)],
     "canceller": [FilterSpec(name, 8, canceller=True) for name in FILTERS],
     "hum": [HUM],
+    "notch": [FilterSpec("notch", settings={"frame": 32})],
 }
 
 

@@ -46,11 +46,11 @@ _AGE = const(36)
 
 CANCELLER = const(0x400)  # the family's number
 
-LINE_AT = const(50)
-ORIGIN = const(51)  # a delayed d waits less this, so that an empty line holds its first sample
-CREDIT = const(52)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
-CREDIT_BITS = const(53)
-SLOTS = const(54)
+LINE_AT = const(51)
+ORIGIN = const(52)  # a delayed d waits less this, so that an empty line holds its first sample
+CREDIT = const(53)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
+CREDIT_BITS = const(54)
+SLOTS = const(55)
 
 _MOST_CREDIT = const(1 << 29)
 

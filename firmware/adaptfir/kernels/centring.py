@@ -37,6 +37,7 @@ D_BASELINE = const(46)  # over 256 samples, from the offset
 E_BASELINE = const(47)
 D_WANDER = const(48)  # the baselines' quartered powers over 32 reviews
 E_WANDER = const(49)
+MUTED_LEVEL = const(50)  # where a muted d rests, in LSB from its usual centre
 
 _SHORTEST_WINDOW = const(64)
 _LONGEST_WINDOW = const(1 << 18)
@@ -53,7 +54,7 @@ def x_centre(s: ptr32) -> int:
 
 @micropython.viper
 def d_centre(s: ptr32) -> int:
-    return (s[D_OFFSET] + s[E_BASELINE]) >> 14
+    return ((s[D_OFFSET] + s[E_BASELINE]) >> 14) + s[MUTED_LEVEL]
 
 
 @micropython.viper
@@ -74,25 +75,33 @@ def _approach(s: ptr32, target: int, bits: int, slot: int) -> object:  # out of 
 
 
 @micropython.viper
-def recentre(s: ptr32, muted: int) -> object:  # out of line
-    """At the end of a tick. A muted d's error is only the filter's output, and has no baseline."""
-    x_level = (int(x_centre(s)) * _TICK + s[_X_TOTAL] << 9) + _HALF_LSB
-    d_level = (int(d_centre(s)) * _TICK + s[_D_TOTAL] << 9) + _HALF_LSB
-    if s[WINDOW] and not muted:
-        slow_part = int(clamp(d_level - s[D_OFFSET], 0 - _FULL_SCALE, _FULL_SCALE))
+def _recentre_d(s: ptr32, bits: int) -> object:
+    level = (int(d_centre(s)) * _TICK + s[_D_TOTAL] << 9) + _HALF_LSB
+    if bits:
+        slow_part = int(clamp(level - s[D_OFFSET], 0 - _FULL_SCALE, _FULL_SCALE))
         _approach(s, slow_part, 3, D_BASELINE)
-        baseline = s[E_BASELINE] + (s[_E_TOTAL] << 6)
+        baseline = s[E_BASELINE] + (s[_E_TOTAL] + s[MUTED_LEVEL] * _TICK << 6)
         s[E_BASELINE] = int(clamp(baseline, 0 - _FULL_SCALE, _FULL_SCALE))
+    s[MUTED_LEVEL] = 0
+    _approach(s, level, bits, D_MEAN)
+    _approach(s, s[D_MEAN], bits - 3, D_OFFSET)
+
+
+@micropython.viper
+def recentre(s: ptr32, muted: int) -> object:  # out of line
+    """At the end of a tick. A muted d says nothing of where it will be when it is back."""
     window = int(clamp(s[WINDOW] + _TICK, 0, _LONGEST_WINDOW))
     s[WINDOW] = window
     bits = int(bit_length(window - 1)) - 5
-    _approach(s, x_level, bits, X_MEAN)
-    _approach(s, d_level, bits, D_MEAN)
+    _approach(s, (int(x_centre(s)) * _TICK + s[_X_TOTAL] << 9) + _HALF_LSB, bits, X_MEAN)
     x_mean = s[X_MEAN]
     if s[_SLOW_X] > _HALF_SCALE_POWER and int(magnitude(x_mean)) < _NEARLY_CENTRED:
         x_mean = _HALF_LSB  # an x that fills the range has no room to be moved
     _approach(s, x_mean, bits - 3, X_OFFSET)
-    _approach(s, s[D_MEAN], bits - 3, D_OFFSET)
+    if muted and bits:
+        s[MUTED_LEVEL] += s[_D_TOTAL] >> 5
+    else:
+        _recentre_d(s, bits)
 
 
 @micropython.viper

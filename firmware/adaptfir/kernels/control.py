@@ -72,6 +72,7 @@ _COHERENT_Q14 = const(4096)  # 0.25
 _LONGEST_CLIPPING = const(2048)
 _LONGEST_MUTE_TICKS = const(8192)
 _LONGEST_CATCH_UP_TICKS = const(512)
+_PROVEN_Q14 = const(16 << 14)
 _HALF_STEP = const(1 << 23)
 FLAT = const(3)  # repeats of one value in d that stop the filter until the next tick
 _FLAT_MEMORY_TICKS = const(32)
@@ -126,12 +127,12 @@ def _variance(power: int, total: int) -> int:  # out of line
 
 @micropython.viper
 def _has_dropped(s: ptr32, d: int) -> int:
-    """To 27 dB under the output, and 12 dB under what such an x has lately given."""
+    """To 27 dB under a proven output, and 12 dB under what such an x has lately given."""
     output = int(_output_power(s[D_SUM], s[E_SUM], s[DE_SUM]))
     output = int(_variance(output, s[D_TOTAL] - s[E_TOTAL]))
     if s[REPEATS] == TICK:  # no live signal is that still, so a faint output will do
         return int(d < int(clamp(output, 0, SILENCE >> 1)))
-    if d >= output >> 9:
+    if d >= output >> 9 or s[DISCOUNT] >= 64 or s[Y_EVIDENCE] < _PROVEN_Q14:
         return 0
     path_power = int(ratio(s[SLOW_D] + SILENCE, s[SLOW_X] + SILENCE, 20))
     return int(d < int(product(path_power, s[X_POWER], 26)))

@@ -60,8 +60,8 @@ class Bench:
     def __init__(self, device: Device, inputs: tuple[Samples, ...] | None = None) -> None:
         """`inputs` are repeated if they are short."""
         self._device = device
-        self._inputs = [np.resize(v, WARM_UP + TIMED) for v in inputs or standard_vectors()]
-        self._held = False
+        self._inputs = inputs
+        self._held: list[bytes] = []
         clock = device.call("clock")
         if not clock:
             raise InputError(
@@ -73,25 +73,33 @@ class Bench:
         """What importing, making and running the filter adds to a fresh heap."""
         if self._device.platform.is_unix:
             return None
-        self._held = False
+        self._held = []
         self._device.need_firmware()
         script = _HEAP % (spec.imports(), spec.code(), ",".join("1" * spec.model.inputs))
         with self._device.prompt() as repl:
             repl.soft_reset()
             return int(repl.evaluate("m", script))
 
+    def _warm_up(self, block: Block) -> None:
+        device = self._device
+        inputs: tuple[Samples, ...] = self._inputs or standard_vectors()
+        count = WARM_UP
+        model = block.model if isinstance(block, FilterSpec) else None
+        if model and not self._inputs and (workload := model.workload(WARM_UP)):
+            inputs, count = (workload[0],), workload[1]
+        held = [np.resize(vector, WARM_UP + TIMED).astype("<i2").tobytes() for vector in inputs]
+        if held != self._held:
+            for number, vector in enumerate(held):
+                device.call("hold", number, attached=vector)
+            self._held = held
+        device.expect_inputs(model.inputs if model else len(inputs))
+        for at in range(0, count, BLOCK):
+            device.call("time", BLOCK, at % WARM_UP, BLOCK)
+
     def time(self, block: Block, length: int) -> dict[str, Any]:
         device = self._device
         device.create(block)
-        if not self._held:
-            for number, vector in enumerate(self._inputs):
-                device.call("hold", number, attached=vector.astype("<i2").tobytes())
-            self._held = True
-        device.expect_inputs(
-            block.model.inputs if isinstance(block, FilterSpec) else len(self._inputs)
-        )
-        for at in range(0, WARM_UP, BLOCK):
-            device.call("time", BLOCK, at, BLOCK)
+        self._warm_up(block)
         count, piece = TIMED if length > 1 else _TIMED_SINGLY, max(length, BLOCK)
         starts = range(WARM_UP, WARM_UP + count, piece)
         totals, worsts = zip(

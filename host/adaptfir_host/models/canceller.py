@@ -78,6 +78,7 @@ class CancellerModel(Model):
             *(state["baselines"] / 2**14),
             *(state["wander"] * 4),
         )
+        reference.centring.muted_level = int(state["muted_level"][0])
         control = reference.control
         control.restraint, control.discount = _restraint(state), state["discount"][0] / 256
         control.y_evidence, control.ey_evidence = state["evidence"] / 2**14

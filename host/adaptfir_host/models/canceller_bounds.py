@@ -49,7 +49,7 @@ def decision_faults(
         return
     ours.notice_mute(tick)
     yield from agree("being muted", bool(theirs.mute), bool(ours.mute))
-    yield from agree("the muted level", theirs.mute, ours.mute, 2 * slack)
+    yield from agree("the muted variance", theirs.mute, ours.mute, 2 * slack)
     yield from agree("the ticks left of a mute", theirs.mute_ticks, ours.mute_ticks)
     if ours.mute:
         yield from agree("the pace", theirs.restraint.pace, 0)
@@ -72,6 +72,7 @@ def _centring_faults(
     theirs, (slow_x, slow_d, slow_e, _) = device.centring, device.control.slow
     ours.recentre(tick, slow_x, bool(device.control.mute))
     yield from agree("offset or baseline", astuple(theirs)[1:7], astuple(ours)[1:7], 2**-13)
+    yield from agree("the muted level", theirs.muted_level, ours.muted_level)
     windows = {ours.window}
     if reviewing:
         ours.measure_wander()

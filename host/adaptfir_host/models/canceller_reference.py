@@ -65,23 +65,28 @@ class Centring:
     e_baseline: float = 0.0
     d_wander: float = 0.0  # the baselines' powers
     e_wander: float = 0.0
+    muted_level: int = 0  # where a muted d rests, from its usual centre
 
     def centres(self) -> tuple[int, int]:
-        return math.floor(self.x_offset + 0.5), math.floor(self.d_offset + self.e_baseline + 0.5)
+        d_centre = math.floor(self.d_offset + self.e_baseline + 0.5) + self.muted_level
+        return math.floor(self.x_offset + 0.5), d_centre
 
     def recentre(self, tick: Tick, slow_x: float, muted: bool) -> None:
         x_centre, d_centre = self.centres()
-        x, d = tick.x + x_centre, tick.d + d_centre
-        if self.window and not muted:
-            pull = TICK / BASELINE_WINDOW
-            self.d_baseline += pull * (_within_scale(d - self.d_offset) - self.d_baseline)
-            self.e_baseline = _within_scale(self.e_baseline + pull * tick.e)
         self.window = min(self.window + TICK, LONGEST_WINDOW)
         pull = TICK / 2 ** (self.window - 1).bit_length()
-        self.x_mean += pull * (x - self.x_mean)
-        self.d_mean += pull * (d - self.d_mean)
+        self.x_mean += pull * (tick.x + x_centre - self.x_mean)
         fills_the_range = slow_x > FULL_SCALE**2 / 4 and abs(self.x_mean + 0.5) < 2048
         self.x_offset += min(8 * pull, 1) * (self.x_mean * (not fills_the_range) - self.x_offset)
+        if muted and pull < 1:
+            self.muted_level += math.floor(tick.d)
+            return
+        if pull < 1:
+            share, slow_part = TICK / BASELINE_WINDOW, tick.d + d_centre - self.d_offset
+            self.d_baseline += share * (_within_scale(slow_part) - self.d_baseline)
+            self.e_baseline = _within_scale(self.e_baseline + share * (tick.e + self.muted_level))
+        self.muted_level = 0
+        self.d_mean += pull * (tick.d + d_centre - self.d_mean)
         self.d_offset += min(8 * pull, 1) * (self.d_mean - self.d_offset)
 
     def measure_wander(self) -> None:
@@ -174,9 +179,11 @@ class Control:
             self.allowance = max(self.allowance - TICK, 0)
 
     def mute_threshold(self, tick: Tick) -> float:
-        """27 dB under the output, and 12 dB under what such an x has lately given."""
+        """27 dB under a proven output, and 12 dB under what such an x has lately given."""
         if self.repeats == TICK:  # no live signal is that still, so a faint output will do
             return min(tick.y_variance, 2 * SILENCE)
+        if self.discount >= 1 / 4 or self.y_evidence < 16:
+            return 0.0
         usual = self.x_power * (self.slow[1] + SILENCE) / (self.slow[0] + SILENCE)
         return min(tick.y_variance / 512, usual / 16)
 

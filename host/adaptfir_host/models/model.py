@@ -180,6 +180,10 @@ class Model(ABC):
             for value in (setting.low - 1, setting.low, setting.high, setting.high + 1)
         ]
 
+    def workload(self, period: int) -> tuple[Samples, int] | None:
+        """If noise would leave it idle: a period of a d that does not, and the samples it needs."""
+        return None
+
     @classmethod
     def timed(cls) -> list[tuple["FilterSpec", bool]]:
         """What `bench` times by default, and whether through `step`."""

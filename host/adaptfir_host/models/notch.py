@@ -176,6 +176,11 @@ class NotchModel(Model):
     def edges(cls) -> list[Keywords]:
         return [*super().edges(), {"frame": 96}]
 
+    def workload(self, period: int) -> tuple[Samples, int]:
+        cycles = np.linspace(0, period // 2, self.size + 2).round()[1:-1]
+        tones = np.sin(2 * np.pi * np.outer(np.arange(period), cycles) / period + cycles)
+        return quantise(1500 * tones.sum(axis=1)), (30 + 2 * self.size) * self.frame
+
     @classmethod
     def timed(cls) -> list[tuple[FilterSpec, bool]]:
         return [(FilterSpec(cls.name), False)]

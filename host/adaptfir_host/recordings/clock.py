@@ -53,11 +53,13 @@ def _rows_lost(steps: Floats) -> Floats:
     if usual <= 0 or np.mean(steps < usual / 2) > 0.01:
         return none
     usual = steps[np.abs(steps - usual) <= usual / 2].mean() if len(steps) > 2 else usual
-    if np.ptp(np.cumsum(steps - steps.mean())) <= 1.001 * usual * (1 - 2 / len(steps)):
-        return none  # a steady clock, rounded
     lost = np.maximum(np.rint(steps / usual) - 1, 0)
     lost[:-1][np.rint((steps[:-1] + steps[1:]) / usual) <= 2] = 0  # one row was stamped late
-    return lost.astype(int) if np.mean(lost > 0) < 0.2 else none
+    rows, times = np.arange(len(steps)), np.cumsum(steps)
+    only_rounded = lost.sum() > 2 and (
+        np.ptp(times - np.polyval(np.polyfit(rows, times, 1), rows)) < 1.1 * usual
+    )
+    return none if only_rounded or np.mean(lost > 0) > 0.2 else lost.astype(int)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from .numbers import is_number
 from .text import Line
 
 _SEPARATORS = (",", "\t", ";", "|", " ")  # the first wins a tie
+_ENDING = 8  # lines of a log that may be a cut row, a traceback or a prompt
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?])|%|//|```)\s*")  # #N/A and #DIV/0! are cells
 _NO_VALUE = re.compile(r"[-+]?(nan|inf(inity)?|∞)|#?n/?a|null|none|\?|#\S+[!?]", re.IGNORECASE)
 _PAIR = re.compile(r"\s*[-+]?\d+(,\d+([eE][-+]?\d+)?)?\s*")
@@ -91,6 +92,7 @@ def _are_spaced_columns(head: list[str], rows: list[str]) -> bool:
 def _are_pairs(head: list[str], rows: list[str], one_signal: bool) -> bool:
     """Lines like 12,5 are two whole numbers, or one with a decimal comma."""
     titles = head[: next(i for i, line in enumerate(head) if _PAIR.fullmatch(line))]
+    titles = [title for title in titles if title.strip().isprintable()]  # not a wrong baud rate's
     if titles and len(_cells(titles[-1], ",")) == 2:
         return True
     one_name = titles and not is_comment(titles[-1]) and one_signal
@@ -108,6 +110,7 @@ def find_layout(head: list[Line], one_signal: bool) -> Layout | None:
     """`head` is the file's first lines that are not blank."""
     body = [(number, line) for number, line in head if not is_comment(line)]
     rows = [line for _, line in body[len(body) // 2 :]][-100:]  # past any titles
+    rows = rows[:-_ENDING] if len(rows) > 3 * _ENDING else rows
     separator = _find_separator([line for _, line in head], rows, one_signal)
     patterns = Counter(filter(None, (_numeric(row, separator) for row in rows)))
     if not patterns:

@@ -63,8 +63,12 @@ class LogFile(TextFile):
         labels = [label for shape in self._cycle for label in shape]
         width = len(labels) or 1
         self._sample = [cells[at : at + width] for at in range(0, len(cells) - width + 1, width)]
-        middle = self._sample[len(self._sample) // 2] if self._sample else []
-        self._numeric = [column for column, cell in enumerate(middle) if is_number(cell)]
+        recent = self._sample[-100:]
+        self._numeric = [
+            column
+            for column in range(len(labels))
+            if 2 * sum(is_number(row[column]) for row in recent) > len(recent)
+        ]
 
         self.names = [[label] if label else [] for label in labels]
         above = head[first - 1][1] if first else ""
