@@ -202,7 +202,7 @@ class CancellerModel(Model):
         clipped = Stretch(20, 32768, 1.5, square=3), Stretch(150, 2000)
         unplugged = Stretch(200, 100, 3, noise=1), Stretch(520, 9000, 0, noise=30)
         muted = Stretch(400, 9000, noise=9), Stretch(130, 9000, 0, 9), Stretch(70, 9000, noise=9)
-        muted += Stretch(110, 9000, 0, 0), Stretch(70, 9000, noise=9)
+        silenced = Stretch(110, 9000, 0, 0), Stretch(70, 9000, noise=9)
         wandering = [Stretch(130, 300, 0.9, offset=n) for n in (0, 900, 3000, 8000, 9000)]
         full_scale = Stretch(500, 32768, 0.3, square=5)
         stored = FilterSpec("nlms", 4, {}, True, 2)
@@ -212,7 +212,7 @@ class CancellerModel(Model):
             case("sign-sign", 4, 0, Stretch(400, 300, 0.1), Stretch(150, 300, 0.1, 900), *clipped),
             case("sign-data", 2, 0, *unplugged, step=16, adaptive=True, step_min=4),
             case("nlms", 70, 33, Stretch(330, 600, 3), Stretch(130, 5), *clipped, step=1),
-            case("nlms", 2, 0, *muted),
+            case("nlms", 2, 0, *muted, *silenced),
             case("sign-error-nlms", 2, 0, *wandering, shift=1),
             case("sign-error", 2, 0, Stretch(400, 2000, 0.05, 2000)),
             case("lms", 2, 0, full_scale),
