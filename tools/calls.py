@@ -14,6 +14,7 @@ import numpy as np
 
 from adaptfir_host import Device, FilterSpec, open_target
 from adaptfir_host.analysis.stage import Stage
+from adaptfir_host.app.job import Job
 from adaptfir_host.app.tuning import Budget, cancelling_candidates
 from adaptfir_host.recordings import read_recording
 from adaptfir_host.vectors import Samples, decibels
@@ -37,7 +38,7 @@ def far_end_drops(device: Device, folder: Path, call: str) -> tuple[float, float
         return float(decibels(power(d) / power(e)))
 
     budget = Budget(100_000, 0.8, recording.rate)
-    pick = cancelling_candidates(recording, recording.ds[0], budget, lambda: None)[0]
+    pick = cancelling_candidates(Job(recording, recording.ds[0]), budget, lambda: None)[0]
     plain = Stage.of(FilterSpec("nlms", 400, canceller=True), labels["lag"] - _TAPS_BEFORE_THE_LAG)
     return drop_db(pick.job.links[0].stage), drop_db(plain)
 

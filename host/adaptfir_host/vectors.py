@@ -54,8 +54,8 @@ def cancelled_db(d: Floats, e: Floats) -> float:
 
     Rounding to 16 bits has a power of 1/12 LSB^2, so nothing counts as quieter than that.
     """
-    half = len(d) // 2
-    return float(decibels(max(variance(d[half:]), 1 / 12) / max(variance(e[half:]), 1 / 12)))
+    before, after = (max(variance(values[len(values) // 2 :]), 1 / 12) for values in (d, e))
+    return float(decibels(before / after))
 
 
 def window_powers(values: Floats, window: int) -> Floats:
@@ -66,6 +66,8 @@ def window_powers(values: Floats, window: int) -> Floats:
 
 
 def first_difference(expected: Samples, found: Samples) -> str | None:
+    if len(expected) != len(found):
+        return f"there are {len(found)} samples, not {len(expected)}"
     differing = np.flatnonzero(expected != found)
     if not len(differing):
         return None

@@ -47,13 +47,13 @@ FAULTS = {
         STEP,
     ),
     "a wrong step control": (
-        "kernels/canceller.py",
+        "kernels/control.py",
         "uncertainty, 18)",
         "uncertainty, 19)",
         CANCELLER,
         STEP,
     ),
-    "a wrong sine": ("kernels/hum.py", "42155", "41155", FilterSpec.hum(50, 1000), STEP),
+    "a wrong sine": ("kernels/angles.py", "42155", "41155", FilterSpec.hum(50, 1000), STEP),
     "state lost between blocks": (
         GRADIENT,
         "    s[LIMIT] = limit\n",

@@ -159,7 +159,7 @@ def test_a_hum_setting_is_ignored(tmp_path, line):
     ("file", "right", "wrong"),
     [
         ("canceller_state.py", r"(    s = new_state)", r"    delay = 0\n\1"),
-        ("kernels/canceller.py", r"delay = s\[DELAY\]", "delay = 0"),
+        ("kernels/canceller.py", r"delay = s\[_DELAY\]", "delay = 0"),
     ],
 )
 def test_the_delay_is_ignored(tmp_path, file, right, wrong, delay):

@@ -84,22 +84,23 @@ class Commands:
         return [array("h", payload[:half]), array("h", payload[half:])]
 
     def process(self, payload: bytes, in_place: bool = False, filler: bytes = b"\0\0") -> bytes:
+        """A block of ours that gives fewer samples than it takes returns their number."""
         vectors = self._vectors(payload)
         e = vectors[-1] if in_place else array("h", filler * len(vectors[0]))
         vectors.append(e)
         started = now_us()
-        self._block.process(*vectors)
+        written = self._block.process(*vectors)
         self._busy_us = (self._busy_us + elapsed_us(started)) & 0x1FFFFFFF
         self._samples = (self._samples + len(e)) & 0x1FFFFFFF
-        return bytes(e)
+        return bytes(e if written is None or _OWN in sys.modules else e[:written])
 
     def do_process(self, in_place: bool) -> bytes:
         """A frame's e starts as zeros, and this one does not, so a block that reads it shows."""
         return self.process(self.attached, in_place, b"\x39\x30")
 
     def do_step(self) -> bytes:
-        samples = zip(*self._vectors(self.attached))
-        return bytes(array("h", [self._block.step(*inputs) for inputs in samples]))
+        outputs = [self._block.step(*inputs) for inputs in zip(*self._vectors(self.attached))]
+        return bytes(array("h", [output for output in outputs if output is not None]))
 
     def do_apply(self, recipe: "Any") -> "list[list[int]]":
         """Calls a function on buffers, given as [type code, items], and returns their items."""

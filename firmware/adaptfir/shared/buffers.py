@@ -14,7 +14,7 @@ _len = len  # viper finds a global in half the time that a builtin takes
 
 @micropython.viper
 def item_count(buffer: object, typecode: int) -> int:  # intrinsic # out of line
-    """The length of a writable buffer whose type code is ord('h'), ord('H') or ord('B'), or -1.
+    """The length of a writable buffer whose type code is that of h, H, i or B; or -1.
 
     Bytes need not be writable.
     """
@@ -22,6 +22,8 @@ def item_count(buffer: object, typecode: int) -> int:  # intrinsic # out of line
     expected = 0x8080
     if typecode == 104:
         expected = -0x7F80
+    elif typecode == 105:
+        expected = 0x18080
     elif typecode == 66:
         expected = 0x80
         if isinstance(buffer, bytes):

@@ -9,9 +9,9 @@ if TYPE_CHECKING:
 
 # fmt: off
 NAMES = (  # tools/update_lists.py writes them
-    "WEIGHT_ONE", "REAL_TIME", "FULL", "UNIFORM", "POWERS_OF_TWO", "TERNARY", "AMFA", "Canceller",
-    "from_adc", "from_i2s", "to_i2s", "HumCanceller", "LMS", "NLMS", "Notch", "SignData",
-    "SignDataNLMS", "SignError", "SignErrorNLMS", "SignSign",
+    "WEIGHT_ONE", "REAL_TIME", "FULL", "UNIFORM", "POWERS_OF_TWO", "TERNARY", "AMFA", "BandPass",
+    "Canceller", "from_adc", "from_i2s", "to_i2s", "Decimator", "HumCanceller", "LMS", "NLMS",
+    "Notch", "Sampler", "SignData", "SignDataNLMS", "SignError", "SignErrorNLMS", "SignSign",
 )
 # fmt: on
 
@@ -49,7 +49,7 @@ def stand_in(cls: "Any") -> None:
     package = __import__(__name__.split(".")[0])
     for name in NAMES:
         value = package.__dict__.get(name)
-        if value is None and not name.islower():
+        if value is None and not name.islower() and name != "Sampler":  # which is no Block
             setattr(package, name, type(name, (Block,), {}))
         elif isinstance(value, type) and issubclass(cls, value):
             _copy(find(name), value)

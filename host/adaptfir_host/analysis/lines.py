@@ -16,6 +16,7 @@ _LOW_HARMONICS = 5  # that may show where the mains is; a higher line could be a
 _NEGLIGIBLE = 1e-5  # of the strongest line
 _SLOWEST_ALIAS_HZ = 4
 _SAME_LINE_HZ = 1
+_STILL_A_LINE = 4  # times the peaks beside it
 _ABOVE_CHANCE = 8  # times the floor, for a single spectrum
 _WIDEST_GAP, _WIDEST_ALIASED_GAP = 4, 2  # between the numbers of hum's harmonics
 
@@ -97,17 +98,21 @@ class HumLines:
         return len(chosen) if chosen[-1] == len(chosen) and (unaliased or chosen == [1]) else chosen
 
     def drop_db(self, d: Samples, e: Samples, rate: float) -> float:
-        """Of all the lines together."""
-        lines = [alias_hz(k * self.mains_hz, rate) for k in self.harmonics or [1]]
-        before, after = (_line_power(values, lines, rate) + 1e-6 for values in (d, e))
-        return float(decibels(before / after))
+        """Of all the lines together. One that has sunk into the floor around it cannot be
+        measured, and is taken to have fallen at most as far as the strongest."""
+        lines = np.array([alias_hz(k * self.mains_hz, rate) for k in self.harmonics or [1]])
+        before = _line_powers(d, lines, rate) + 1e-6
+        around = lines[:, None] + 2 * LOCK_RANGE_HZ * np.array([0, -2, -1, 1, 2])
+        after, *beside = _line_powers(e, around.clip(0, rate / 2), rate).T + 1e-6
+        sunk = after < _STILL_A_LINE * np.median(beside, axis=0)
+        after = np.where(sunk, np.minimum(after, before * after[0] / before[0]), after)
+        return float(decibels(before.sum() / after.sum()))
 
     def share_in(self, harmonics: list[int], d: Samples, rate: float) -> float:
         """How much of the hum's power those harmonics have."""
-        powers = {
-            k: _line_power(d, [alias_hz(k * self.mains_hz, rate)], rate) for k in self.harmonics
-        }
-        return sum(powers.get(k, 0) for k in harmonics) / sum(powers.values())
+        lines = np.array([alias_hz(k * self.mains_hz, rate) for k in self.harmonics])
+        powers = _line_powers(d, lines, rate)
+        return float(powers[np.isin(self.harmonics, harmonics)].sum() / powers.sum())
 
 
 class HumTruth:
@@ -145,8 +150,8 @@ def _tone_near(spectrum: _Spectrum, said_hz: float) -> float | None:
     return best if prominence.max() > 4 * spectrum.clear and spectrum.has_line(best) else None
 
 
-def _line_power(values: Samples, lines_hz: list[float], rate: float) -> float:
-    """In the second half: the sum, over the lines, of the strongest peak within 1.5 Hz of each."""
+def _line_powers(values: Samples, lines_hz: Floats, rate: float) -> Floats:
+    """In the second half: the strongest peak within 1.5 Hz of each."""
     half = values[len(values) // 2 :]
     length = min(len(half), round(8 * rate))
     starts = range(0, len(half) - length + 1, length)
@@ -157,5 +162,6 @@ def _line_power(values: Samples, lines_hz: list[float], rate: float) -> float:
         power += np.abs(np.fft.rfft((piece - piece.mean()) * window, size)) ** 2 / len(starts)
     hertz = np.fft.rfftfreq(size, 1 / rate)
     reach = max(LOCK_RANGE_HZ, rate / size)
-    peaks = (power[np.abs(hertz - line) <= reach].max() for line in lines_hz)
-    return float(sum(peaks) * 2 / max(window.sum(), 1) ** 2)
+    peaks = [power[np.abs(hertz - line) <= reach].max() for line in lines_hz.flat]
+    powers: Floats = np.reshape(peaks, lines_hz.shape) * 2 / max(window.sum(), 1) ** 2
+    return powers

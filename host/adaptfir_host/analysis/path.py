@@ -8,6 +8,7 @@ from ..vectors import Floats, Samples, window_powers
 
 MOST_DELAY = 32768
 _MOST_SAMPLES = 2**19
+_FADE = 256  # samples
 _SIGNIFICANT = 6  # standard deviations above the correlation's own noise
 
 
@@ -29,7 +30,11 @@ class PathEstimate:
         span = loudest_stretch(x, _MOST_SAMPLES)
         x, d = x[span], d[span]
         size = 2 << (len(x) - 1).bit_length()
-        cross = np.fft.rfft(d - d.mean(), size) * np.fft.rfft(x - x.mean(), size).conj()
+        # The jump at each end of a smooth signal would pass for a path.
+        fade = np.minimum(np.arange(1, len(x) + 1) / min(len(x) / 8, _FADE), 1)
+        taper = np.sin(np.pi / 2 * np.minimum(fade, fade[::-1])) ** 2
+        of_x, of_d = (np.fft.rfft((v - v.mean()) * taper, size) for v in (x, d))
+        cross = of_d * of_x.conj()
         # Whitening sharpens the peak; the floor keeps empty bands from adding noise.
         correlation = np.fft.irfft(cross / (np.abs(cross) + 1e-3 * np.abs(cross).mean() + 1e-9))
         reach = min(len(x) // 3, MOST_DELAY)

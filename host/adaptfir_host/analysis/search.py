@@ -8,7 +8,6 @@ from ..models.choices import QUICKEST_LEARNER
 from ..models.model import filter_models
 from ..models.spec import FilterSpec
 from ..vectors import Samples
-from .costs import Cost, pico_cost
 from .far_end import FarEnd
 from .path import PathEstimate, loudest_stretch
 from .stage import Stage
@@ -24,7 +23,7 @@ _SAMPLES_A_TAP = 16  # a filter cannot be judged on fewer
 class Limits:
     delay: int | None = None  # if the user gave one
     bare: bool = False
-    affordable: Callable[[Cost], bool] = lambda cost: True
+    affordable: Callable[[FilterSpec], bool] = lambda spec: True
     most_samples: int = 2**17
 
 
@@ -72,7 +71,7 @@ class Search:
         return best
 
     def _best(self, stages: Iterable[Stage], *others: Trial) -> Trial | None:
-        fitting = (s for s in stages if self._limits.affordable(pico_cost(s.spec)))
+        fitting = (s for s in stages if self._limits.affordable(s.spec))
         return next(iter(ranked([*others, *map(self.with_room, fitting)])), None)
 
     def _sized(self, spec: FilterSpec, taps: int) -> Stage:
@@ -87,14 +86,10 @@ class Search:
             filter_models()[spec.name].setting("taps").high, max(len(self._d) // _SAMPLES_A_TAP, 2)
         )
         fits = self._limits.affordable
-        lengths = [
-            n for n in _LENGTHS if n <= longest and fits(pico_cost(self._sized(spec, n).spec))
-        ]
+        lengths = [n for n in _LENGTHS if n <= longest and fits(self._sized(spec, n).spec)]
         if lengths and 2 * lengths[-1] <= longest:
             beyond = range(lengths[-1] * 5 // 4, 2 * lengths[-1], max(lengths[-1] // 16, 1))
-            lengths += [n for n in beyond if n > 2 and fits(pico_cost(self._sized(spec, n).spec))][
-                -1:
-            ]
+            lengths += [n for n in beyond if n > 2 and fits(self._sized(spec, n).spec)][-1:]
         return lengths
 
     def _best_length(self, spec: FilterSpec, starts: Iterable[int]) -> Trial | None:

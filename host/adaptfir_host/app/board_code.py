@@ -1,44 +1,108 @@
-"""MicroPython that does on a board what was done to a recording."""
+"""Writes the MicroPython module that does on a board what was done to a recording."""
 
-import math
+import textwrap
 
+from ..models.spec import FilterSpec
 from ..recordings.scaling import Channel
 from .job import Job
 
 
-def _scaled(role: str, channel: Channel) -> str:
-    return f"    {role} = max(-32768, min(32767, {channel.code('raw_' + role)}))"
+def _quoted(channel: Channel) -> str:
+    """A name from a file stays text in a comment, and any board can read it."""
+    return ascii(channel.name[:40])
 
 
-def _delayed(role: str, samples: int, setup: list[str], body: list[str]) -> None:
-    if samples > 0:
-        line = f"line{len(setup)}"
-        setup.append(f"{line} = [0] * {samples}")
-        body += [f"    {line}.append({role})", f"    {role} = {line}.pop(0)"]
+def _comment(text: str) -> list[str]:
+    return textwrap.wrap(text, 98, initial_indent="# ", subsequent_indent="#   ")
 
 
-def board_lines(job: Job) -> str:
-    if job.own:
-        inputs = "x, d" if job.recording.xs else "d"
-        return f"{job.own.imports()}\n\nf = {job.own.code()}\nf.process({inputs}, e)\n"
-    imports = dict.fromkeys(link.stage.spec.imports() for link in job.links)
-    roles, setup, body = [], [], [_scaled("d", job.d)]
-    late = 0  # samples by which the filters so far have delayed d
-    for number, link in enumerate(job.links, 1):
-        f, x = (f"{letter}{number}" if job.links[1:] else letter for letter in "fx")
-        spec, delay = link.stage.spec, link.stage.delay
-        setup.append(f"{f} = {spec.code()}")
-        if link.x:
-            roles.append(x)
-            body.append(_scaled(x, link.x))
-            own_delay = 0 if spec.canceller else delay  # Canceller has a delay line of its own
-            _delayed(x, late + max(own_delay, 0), setup, body)
-            _delayed("d", -own_delay, setup, body)
-            late += max(-delay, 0)
-        body.append(f"    d = {f}.step({x + ', ' if link.x else ''}d)")
-    bits = round(math.log2(job.d.counts)) + 1
-    units = f"{bits}-bit samples, as stored" if bits > 1 else "values in the recording's units"
-    arguments = ", ".join(f"raw_{role}" for role in (*roles, "d"))
-    head = f"def clean({arguments}):  # {units}"
-    end = f"    return d  # d's unit times {job.d.gain:.6g}"
-    return "\n".join([*imports, "", *setup, "", head, *body, end, ""])
+def _raw_values(channel: Channel) -> str:
+    if channel.bits == 16:
+        return "16-bit sound, in an array('h'); or ADC counts around 32768, in an array('H')"
+    if channel.bits:
+        return f"signed {channel.bits}-bit sound, in an array('{channel.type_code()}')"
+    values = f"(value - {channel.origin!r})".replace("- -", "+ ") if channel.origin else "value"
+    values = f"round({values} * {channel.counts:g})" if channel.counts != 1 else values
+    what = "the recording's whole numbers" if values == "value" else values
+    return f"{what}, in an array('{channel.type_code()}')"
+
+
+def _input(channel: Channel, job: Job, delay: int = 0) -> str:
+    gain, divisor = (channel.gain * 2**channel.dropped_bits).as_integer_ratio()
+    arguments = [*map(str, (channel.offset, gain, divisor.bit_length() - 1))]
+    arguments += [spec.code() for spec in job.front.specs] + [f"Delay({delay})"] * (delay > 0)
+    keywords = {"drop": channel.dropped_bits, "zero": 32768 * (channel.bits == 16)}
+    keywords["factor"] = job.front.factor if job.front.factor > 1 else 0
+    return f"Input({', '.join([*arguments, *(f'{k}={v}' for k, v in keywords.items() if v)])})"
+
+
+def _chain(job: Job, name: str, first_filter: int, numbered: bool) -> list[str]:
+    filters, parts = [], [_input(job.d, job)]
+    for number, link in enumerate(job.wired()[0], first_filter):
+        f = f"f{number}" if numbered else "f"
+        filters.append(f"{f} = {link.stage.spec.code()}")
+        delay = 0 if link.stage.spec.canceller else link.stage.delay
+        parts += [f"Delay({-delay})"] * (delay < 0)
+        parts.append(f"({f}, {_input(link.x, job, delay)})" if link.x else f)
+    return [*filters, f"{name} = Chain(", *(f"    {part}," for part in parts), ")"]
+
+
+def _manual(jobs: list[Job]) -> list[str]:
+    recording, factor = jobs[0].recording, jobs[0].front.factor
+    rate = f" at {recording.rate:g} samples a second" if recording.rate else ""
+    call = "process(x, d, e)" if recording.xs else "process(d, e)"
+    lines = _comment(f"{call} cleans a block{rate}, of any length, and allocates nothing.")
+
+    def place(role: str, number: int, count: int) -> str:
+        return f"{role}[{number}]" if count > 1 else role
+
+    for role, channels in (("x", recording.xs), ("d", [job.d for job in jobs])):
+        for number, channel in enumerate(channels):
+            where = place(role, number, len(channels))
+            lines += _comment(f"{where} is column {_quoted(channel)}: {_raw_values(channel)}.")
+    for number, job in enumerate(jobs):
+        late = job.wired()[1]
+        lines += _comment(
+            f"{place('e', number, len(jobs))} is an array('h') that gets the output, in units of"
+            f" {1 / job.d.gain:.6g} of d's." + (f" It is {late} samples late." if late else "")
+        )
+    if factor > 1:
+        lines += _comment(f"There is one output for each {factor} samples; it returns how many.")
+    return lines
+
+
+def _entry(names: list[str], has_x: bool) -> list[str]:
+    if has_x and len(names) == 1:
+        return [f"process = {names[0]}.process"]
+    head = ["def process(x, d, e):"]
+    if not has_x:
+        head = [
+            "def process(x, d, e=None):",
+            "    if e is None:  # there is no x, so it may be left out",
+        ]
+        head.append("        d, e = x, d")
+    calls = [f"{name}.process(x, d[{n}], e[{n}])" for n, name in enumerate(names)]
+    calls = calls if names[1:] else [f"{names[0]}.process(x, d, e)"]
+    return ["", "", *head, *(f"    {call}" for call in calls[:-1]), f"    return {calls[-1]}"]
+
+
+def board_module(jobs: list[Job]) -> str:
+    """One job for each signal to clean."""
+    specs: list[FilterSpec] = [link.stage.spec for job in jobs for link in job.links]
+    names = [f"_chain{number}" for number in range(1, len(jobs) + 1)] if jobs[1:] else ["_chain"]
+    body: list[str] = []
+    made = 0
+    for job, name in zip(jobs, names, strict=True):
+        body += _chain(job, name, made + 1, len(specs) > 1)
+        made += len(job.links)
+    classes = sorted({name for spec in (*jobs[0].front.specs, *specs) for name in spec.classes()})
+    parts = ["Chain", *["Delay"] * any("Delay(" in line for line in body), "Input"]
+    lines = [
+        *_manual(jobs),
+        f"from adaptfir import {', '.join(classes)}",
+        f"from adaptfir.pipeline import {', '.join(parts)}",
+        "",
+        *body,
+        *_entry(names, bool(jobs[0].recording.xs)),
+    ]
+    return "\n".join(lines) + "\n"

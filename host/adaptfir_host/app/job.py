@@ -1,31 +1,27 @@
-"""Takes one signal of a recording through a device, and says what came of it."""
+"""All that is done to one signal of a recording, and the way through it on a device."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..analysis.advice import advise
-from ..analysis.far_end import FarEnd
+from ..analysis.front_end import FrontEnd
 from ..analysis.search import Search
-from ..analysis.stage import Stage
-from ..device.bench import time_block
-from ..device.device import Block, Device, Progress
-from ..judge.compare import compare
-from ..judge.replay import RecordedRun
-from ..judge.verdict import Verdict
+from ..analysis.stage import Stage, moved
 from ..models.own import OwnBlock
+from ..models.spec import FilterSpec
 from ..recordings import Recording
 from ..recordings.scaling import Channel
-from ..vectors import Floats, Samples, cancelled_db, quantise, sha256
-from . import remarks
+from ..vectors import Floats, Samples, quantise
 
 if TYPE_CHECKING:
     from ..analysis.lines import HumLines
 
 _LONGEST_FILLED_GAP = 1000
-_LOCKED_HZ = 0.25
-_ENOUGH_OF_THE_HUM = 0.9
+
+Runner = Callable[[FilterSpec | OwnBlock, Samples | None, Samples], Samples]
 
 
 @dataclass(frozen=True)
@@ -38,156 +34,90 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Pass:
-    """One block's turn on the device."""
-
-    block: Block
-    x: Samples | None
-    d: Samples
-    verdict: Verdict
-
-
-@dataclass(frozen=True)
 class Job:
     recording: Recording
     d: Channel
-    links: list[Link]
-    notes: list[str]
+    front: FrontEnd = field(default_factory=FrontEnd)
+    links: list[Link] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     own: OwnBlock | None = None  # in place of links
     hum: "HumLines | None" = None
     lag: int | None = None  # of d behind x, if it is clear
 
-    def _places(self) -> Floats | slice:
-        """Where the rows stand in time. Only an oscillator needs the lost ones put back."""
+    @property
+    def rate(self) -> float | None:
+        """Behind the front end."""
+        return self.recording.rate and self.recording.rate / self.front.factor
+
+    @functools.cached_property
+    def _places(self) -> Floats | None:
+        """Where the rows stand in time. Only a filter with no x needs the lost ones put back."""
         lost = self.recording.lost
         if lost is None or self.recording.xs or self.own:
-            return slice(None)
+            return None
         filled = np.where(lost <= _LONGEST_FILLED_GAP, lost, 0)
-        return np.cumsum(np.append(0, 1 + filled)) if filled.sum() <= len(lost) else slice(None)
+        return np.cumsum(np.append(0, 1 + filled)) if filled.sum() <= len(lost) else None
 
-    def steady_d(self) -> Samples:
-        if isinstance(places := self._places(), slice):
+    def _bridged_d(self) -> Samples:
+        if (places := self._places) is None:
             return self.d.samples
         return quantise(np.interp(np.arange(places[-1] + 1), places, self.d.samples))
 
-    @property
-    def takes_from_d(self) -> bool:
-        """Whether the output is d less something, rather than a signal of its own."""
-        return not self.own and not self.links[0].stage.spec.settings.get("enhance")
+    def steady_d(self) -> Samples:
+        """What the first filter will get, as the float references have it."""
+        return self.front.filtered(self._bridged_d())
 
-    def run(
-        self, device: Device, trace_points: int = 0, progress: Progress | None = None
-    ) -> "Outcome":
-        def judged(block: Block, x: Samples | None, d: Samples) -> Pass:
-            verdict = compare(device, block, x, d, trace_points=trace_points, progress=progress)
-            return Pass(block, x, d, verdict)
+    def at_rows(self, output: Floats) -> Floats:
+        """Leaves out what stands for lost rows."""
+        if (places := self._places) is None:
+            return output
+        factor = self.front.factor
+        kept: Floats = output[(places[factor - 1 :: factor] + 1) // factor - 1]
+        return kept
 
-        e = self.steady_d()
-        count, passes = len(e), []
-        if self.own:
-            passes.append(judged(self.own, next((x.samples for x in self.recording.xs), None), e))
+    def wired(self) -> tuple[list[Link], int]:
+        """The links as they run in a row, and the samples by which their output is late.
+
+        A negative delay makes d late, so the x of each later link must wait as long.
+        """
+        links, late = [], 0
         for link in self.links:
-            x = link.x.samples if link.x else np.zeros_like(e)
-            passes.append(judged(link.stage.spec, *link.stage.vectors(x, e)))
-            e = passes[-1].verdict.e[-count:]
-        last = passes[-1].verdict
-        e, floats = (vector[-count:][self._places()] for vector in (last.e, last.reference_e))
-        outcome = Outcome(self, passes, e, floats, device.identity(), list(self.notes), {})
-        outcome.explain(device)
-        return outcome
+            delay = link.stage.delay + late if link.x else 0
+            links.append(replace(link, stage=Stage.of(link.stage.spec, delay)))
+            late += max(-delay, 0)
+        return links, late
 
+    def feed(self, run: Runner) -> tuple[Samples, Samples]:
+        """Gives `run` each block's turn. Returns d behind the front end, and e aligned with it."""
 
-@dataclass(frozen=True)
-class Outcome:
-    job: Job
-    passes: list[Pass]
-    e: Samples  # aligned with the recording
-    reference_e: Floats
-    identity: dict[str, str]
-    notes: list[str]
-    figures: dict[str, Any]  # that only some runs have
+        def fronted(samples: Samples) -> Samples:
+            for spec in self.front.specs:
+                samples = run(spec, None, samples)
+            return samples
 
-    def explain(self, device: Device) -> None:
-        """Adds the figures and notes that the kind of job calls for."""
-        job, last = self.job, self.passes[-1]
-        self.notes.extend(note for turn in self.passes for note in turn.verdict.notes)
-        if job.own:
-            self.figures["own"] = str(job.own.file)
-            if device.call("clock"):
-                timing = time_block(device, job.own, last.x, last.d)
-                self.figures.update({name: timing[name] for name in ("microseconds", "cycles")})
-        elif job.hum:
-            self._explain_hum(job.hum)
-        elif job.recording.xs:
-            self._explain_cancelling()
-        elif "frequencies_q16" in last.verdict.readings:
-            self.figures["enhanced"] = not job.takes_from_d
-            tones = [turns / 2**16 for turns in last.verdict.readings["frequencies_q16"] if turns]
-            self.notes.append(remarks.tones(tones, job.recording.rate))
-        verdict = last.verdict
-        if verdict and verdict.reference_db - verdict.device_db > 1 and not verdict.notes:
-            self.notes.append("The gap to the reference is within the noise of 16-bit arithmetic.")
+        d = fronted(self._bridged_d())
+        if self.own:
+            return d, run(self.own, next((fronted(x.samples) for x in self.recording.xs), None), d)
+        links, late = self.wired()
+        e = np.pad(d, (0, late), "edge")  # to flush what is late
+        for link in links:
+            x = np.pad(fronted(link.x.samples), (0, late), "edge") if link.x else None
+            if x is not None and not link.stage.spec.canceller:  # which has its own delay line
+                delay = link.stage.delay
+                x, e = moved(x, max(delay, 0)), moved(e, max(-delay, 0))
+            e = run(link.stage.spec, x, e)
+        return d, e[late:]
 
-    def _explain_hum(self, lines: "HumLines") -> None:
-        rate, last = self.job.recording.rate or 1, self.passes[-1]
-        self.figures["hum_db"] = round(lines.drop_db(last.d, last.verdict.e, rate), 2)
-        self.figures["hum_lines"] = len(lines.harmonics)
-        if not lines.harmonics:
-            self.notes.append(remarks.no_hum(lines, rate))
-        elif readings := last.verdict.readings:
-            hertz = readings["mains_millihertz"] / 1000 * rate / round(rate)
-            self.notes.append(
-                f"It locked to mains at {hertz:.2f} Hz."
-                if abs(hertz - lines.mains_hz) < _LOCKED_HZ
-                else f"The hum is at {lines.mains_hz:.2f} Hz, but it ended at {hertz:.2f} Hz."
-            )
-            share = lines.share_in(readings["harmonics"], last.d, rate)
-            if share < _ENOUGH_OF_THE_HUM and self.figures["hum_db"] < 20:
-                self.notes.append(
-                    f"These harmonics hold {share:.0%} of the hum. With no --set, it chooses them."
-                )
+    def samples_to_feed(self) -> int:
+        count, inputs = len(self.d.samples), 1 + len(self.recording.xs)
+        filters = len(self.links) + bool(self.own)
+        return count * inputs * len(self.front.specs) + count // self.front.factor * filters
 
-    def _explain_cancelling(self) -> None:
-        job, link, verdict = self.job, self.job.links[0], self.passes[0].verdict
-        if job.lag is not None and link.x:
-            far_end = FarEnd.of(link.x.samples, job.d.samples, job.lag, job.recording.rate)
-            if far_end:
-                self.figures["far_end_db"] = round(far_end.drop_db(job.d.samples, self.e), 2)
-        if link.search and verdict.readings:
-            at_limit = link.stage.spec.model.is_at_limit(verdict.weights)
-            self.notes.extend(advise(link.search, link.stage, at_limit, verdict.device_db < -1))
+    @property
+    def cancels(self) -> bool:
+        """Whether e is what the filters got less something, rather than a signal of its own."""
+        return bool(self.links) and self.links[0].stage.spec.model.takes_from_d
 
-    def recorded(self) -> list[RecordedRun]:
-        return [RecordedRun(p.block, p.x, p.d, p.verdict.e, self.identity) for p in self.passes]
-
-    def summary(self) -> dict[str, Any]:
-        d, verdicts = self.job.d.samples, [turn.verdict for turn in self.passes]
-        return {
-            "passed": all(verdicts),
-            "samples": len(d),
-            "device_db": round(cancelled_db(d, self.e), 2),
-            "reference_db": round(cancelled_db(d, self.reference_e), 2),
-            **self.figures,
-            "sha256": sha256(self.e),
-            "filter": " then ".join(turn.block.code() for turn in self.passes),
-            "delay": self.job.links[0].stage.delay if self.job.links else 0,
-            "lock_steps": sum(verdict.lock_steps for verdict in verdicts),
-            "faults": {
-                check: [fault for verdict in verdicts for fault in verdict.faults[check]]
-                for check in verdicts[0].faults
-            },
-            "notes": self.notes,
-            "device": self.identity,
-        }
-
-
-def summarise(outcomes: list[Outcome]) -> dict[str, Any]:
-    """Each of several signals has its entry in `signals`, and the other figures are the worst's."""
-    recording = outcomes[0].job.recording
-    each = [{"name": outcome.job.d.name, **outcome.summary()} for outcome in outcomes]
-    if len(each) == 1:
-        return outcomes[0].summary() | {"notes": recording.notes + outcomes[0].notes}
-    worst = min(each, key=lambda summary: (summary["passed"], summary["device_db"]))
-    digest = sha256(np.concatenate([outcome.e for outcome in outcomes]))
-    notes = [f"{summary['name']}: {note}" for summary in each for note in summary["notes"]]
-    return worst | {"sha256": digest, "notes": recording.notes + notes, "signals": each}
+    def code(self) -> str:
+        blocks = [*self.front.specs, *(link.stage.spec for link in self.wired()[0])]
+        return " then ".join(block.code() for block in (*blocks, self.own) if block)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
+from ..files import replacing
 from .printing import printable
 
 if TYPE_CHECKING:
@@ -46,6 +47,16 @@ XColumns = Annotated[
 DColumns = Annotated[list[str] | None, option("The signal to clean, or several.", "COL,...", "--d")]
 Hum = Annotated[float | None, option("Mains hum to remove, with no reference: 50 or 60.", "HZ")]
 Rate = Annotated[float | None, option("Samples a second, if the file does not tell.", "HZ")]
+Band = Annotated[
+    str | None, option("First keep only this band, in Hz; 0 leaves a side open.", "LOW,HIGH")
+]
+Decimate = Annotated[int | None, option("Then keep one sample of every N, unaliased.", "N")]
+Code = Annotated[Path | None, option("Write the module for a board.", "FILE.py")]
+Settings = Annotated[
+    list[str] | None, option("A filter setting, such as step=0.1.", "KEY=VALUE", "--set")
+]
+Notch = Annotated[bool, option("Remove whistles, with no reference.", None, "--notch")]
+Enhance = Annotated[bool, option("Keep only the steady tones.", None, "--enhance")]
 Own = Annotated[Path | None, option("A MicroPython file of your own, to run.", "FILE.py")]
 Make = Annotated[
     str | None, option("With --own: what makes its block, such as LowPass(3).", "EXPRESSION")
@@ -69,6 +80,17 @@ def own_block(
     from ..models.own import OwnBlock, load_reference
 
     return OwnBlock(own, make, load_reference(reference), tolerance)
+
+
+def check_code_name(code: Path | None) -> None:
+    if code and (code.suffix != ".py" or code.stem == "adaptfir"):
+        raise InputError(f"--code {code}: give a module's name, such as clean.py")
+
+
+def write_code(code: Path | None, text: str) -> None:
+    if code:
+        with replacing(code) as scratch:
+            scratch.write_text(text, encoding="ascii", newline="\n")
 
 
 def finish(result: dict[str, Any], as_json: bool, text: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.front_end import FrontEnd
 from ..analysis.path import MOST_DELAY, PathEstimate
 from ..analysis.search import Limits, Search
 from ..analysis.stage import Stage
@@ -17,7 +18,6 @@ from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
 from ..recordings import Recording
 from ..recordings.scaling import Channel
-from ..vectors import Samples
 from . import remarks
 from .job import Job, Link
 
@@ -54,84 +54,91 @@ def _as_asked(request: Request, path: PathEstimate, notes: list[str]) -> Stage:
     return Stage.of(request.spec, delay)
 
 
-def plan_cancelling(recording: Recording, d: Channel, request: Request) -> Job:
+def plan_cancelling(job: Job, request: Request) -> Job:
     """Each reference's filter works on what the one before it left."""
+    xs, left = job.recording.xs, job.steady_d()
     if request.spec and request.spec.name not in filter_models():
-        return Job(recording, d, [Link(Stage(request.spec), next(iter(recording.xs), None))], [])
-    if request.delay and abs(request.delay) > min(MOST_DELAY, len(d.samples) - 1):
+        return replace(job, links=[Link(Stage(request.spec), next(iter(xs), None))])
+    if not xs:
+        return job  # the front end alone
+    if request.delay and abs(request.delay) > min(MOST_DELAY, len(left) - 1):
         raise InputError(
             f"--delay must be within {MOST_DELAY} samples either way, and shorter than"
             " the recording"
         )
     notes: list[str] = []
     try:
-        refuse_same_signal(recording, d)
+        refuse_same_signal(job.recording, job.d)
     except InputError as same:
         if not (request.spec or request.delay):
             raise
         notes += [] if request.delay else [str(same)]
     links: list[Link] = []
-    left: Samples = d.samples
-    for x in recording.xs:
-        if links and links[-1].x:
-            left = float_output(links[-1].stage, links[-1].x.samples, left)
-        limits = Limits(request.delay, request.bare)
-        search = Search(x.samples, left, recording.rate, limits, request.tried)
+    for x in xs:
+        samples = job.front.filtered(x.samples)
+        search = Search(samples, left, job.rate, Limits(request.delay, request.bare), request.tried)
         found: list[str] = []
         stage = _as_asked(request, search.path, found) if request.spec else _chosen(search, found)
         if not np.ptp(x.samples):
             found = ["x never changes, so there is nothing to cancel with."]
-        found += remarks.drift(x.samples, left, search.path)
-        notes += [f"{x.name}: {note}" if recording.xs[1:] else note for note in found]
-        links.append(Link(stage, x, search if request.spec and not recording.xs[1:] else None))
-    lag = search.path.peak if search.path.found else None
-    return Job(recording, d, links, notes, lag=lag if len(links) == 1 else None)
+        found += remarks.drift(samples, left, search.path)
+        notes += [f"{x.name}: {note}" if xs[1:] else note for note in found]
+        links.append(Link(stage, x, search if request.spec and not xs[1:] else None))
+        if x is not xs[-1]:
+            left = float_output(stage, samples, left)
+    lag = search.path.peak if search.path.found and not xs[1:] else None
+    return replace(job, links=links, notes=notes, lag=lag)
 
 
-def plan_own(recording: Recording, d: Channel, block: OwnBlock) -> Job:
-    if recording.xs[1:]:
+def plan_own(job: Job, block: OwnBlock) -> Job:
+    if job.recording.xs[1:]:
         raise InputError("a block of your own takes one --x")
-    return Job(recording, d, [], [], own=block)
+    return replace(job, own=block)
 
 
 def hum_spec(mains_hz: float, rate: float, **settings: Any) -> FilterSpec:
     """The firmware takes whole numbers, and its lock makes up the difference."""
+    if {"mains_hz", "rate_hz"} & set(settings):
+        raise InputError("--hum and --rate give mains_hz and rate_hz")
+    if not 10 <= mains_hz <= 1000:
+        raise InputError(f"--hum takes the mains frequency, from 10 to 1000 Hz, not {mains_hz:g}")
     return FilterSpec.hum(round(mains_hz * round(rate) / rate), round(rate), **settings)
 
 
-def check_hum(recording: Recording, mains_hz: float) -> float:
-    """Returns the sample rate."""
-    if not 10 <= mains_hz <= 1000:
-        raise InputError(f"--hum takes the mains frequency, from 10 to 1000 Hz, not {mains_hz:g}")
-    if recording.rate is None:
+def hum_rate(job: Job) -> float:
+    if job.rate is None:
         raise InputError(
-            f"--hum needs the sample rate, which {recording.name} does not state; give --rate"
+            f"--hum needs the sample rate, which {job.recording.name} does not state; give --rate"
         )
-    hum_spec(mains_hz, recording.rate)
-    return recording.rate
+    return job.rate
 
 
-def plan_hum(recording: Recording, d: Channel, mains_hz: float, settings: Mapping[str, Any]) -> Job:
+def plan_hum(job: Job, mains_hz: float, settings: Mapping[str, Any]) -> Job:
     from ..analysis.lines import HumLines
 
-    rate = check_hum(recording, mains_hz)
-    if {"mains_hz", "rate_hz"} & set(settings):
-        raise InputError("--hum and --rate give mains_hz and rate_hz")
-    job = Job(recording, d, [Link(Stage(hum_spec(mains_hz, rate, **settings)))], [])
+    rate = hum_rate(job)
+    spec = hum_spec(mains_hz, rate, **settings)
     lines = HumLines.of(job.steady_d(), mains_hz, rate)
     if settings or not lines.harmonics:
-        return replace(job, hum=lines)
+        return replace(job, links=[Link(Stage(spec))], hum=lines)
     harmonics = lines.as_setting(rate)
     spec = hum_spec(mains_hz, rate, harmonics=harmonics)
     return replace(job, links=[Link(Stage(spec))], hum=lines, notes=[remarks.harmonics(harmonics)])
 
 
-def plan_notch(recording: Recording, d: Channel, enhance: bool, settings: Mapping[str, Any]) -> Job:
+def plan_notch(job: Job, enhance: bool, settings: Mapping[str, Any]) -> Job:
     from ..analysis.whistles import best_frame
 
-    job = Job(recording, d, [], [])
-    chosen = dict(settings) | ({"enhance": True} if enhance else {})
+    chosen, notes = dict(settings) | ({"enhance": True} if enhance else {}), []
     if not settings and (frame := best_frame(job.steady_d())):
         chosen["frame"] = frame
-        job.notes.append(f"From the recording it chose --set frame={frame}.")
-    return replace(job, links=[Link(Stage(FilterSpec("notch", 1, chosen)))])
+        notes.append(f"From the recording it chose --set frame={frame}.")
+    return replace(job, links=[Link(Stage(FilterSpec("notch", 1, chosen)))], notes=notes)
+
+
+def blank_jobs(recording: Recording, band: str | None, factor: int | None) -> list[Job]:
+    """One for each signal to clean, with its front end and nothing else yet."""
+    front = FrontEnd.of(band, factor, recording.rate)
+    if (count := len(recording.ds[0].samples)) < 2 * front.factor:
+        raise InputError(f"--decimate {factor} leaves fewer than two of the {count} samples")
+    return [Job(recording, d, front) for d in recording.ds]

@@ -1,6 +1,7 @@
 """Words the commands' results for a terminal."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 
@@ -38,7 +39,7 @@ def device_line(identity: dict[str, str]) -> str:
 def _run_figures(summary: dict[str, Any]) -> list[str]:
     ours, floats = summary["device_db"], summary["reference_db"]
     level = f"{ours:.1f} dB cancelled (float reference {floats:.1f} dB)"
-    if "own" in summary or summary.get("enhanced"):
+    if not summary["cancels"]:
         level = f"e is at {-ours:+.1f} dB against d (float reference {-floats:+.1f} dB)"
     lines = [
         f"{summary['filter']} on {device_line(summary['device'])}",
@@ -104,11 +105,18 @@ def bench_summary(report: dict[str, Any]) -> str:
     return "\n".join([f"{device_line(report['device'])}{clock}", table(header, rows), *notes])
 
 
-def tune_summary(result: dict[str, Any]) -> str:
-    if "signals" not in result:
-        return _ranking(result)
-    signals = [result, *result["signals"][1:]]
-    return "\n".join(f"For {signal['name']}:\n{_ranking(signal)}" for signal in signals)
+def tune_summary(result: dict[str, Any], code: Path | None) -> str:
+    tables = [f"For {signal['name']}:\n{_ranking(signal)}" for signal in result.get("signals", [])]
+    legend = (
+        "The score is what is removed of the unwanted part, with no credit for chasing the wanted"
+        " signal.\nCancelled is the plain drop in power, in the second half."
+    )
+    claim = f"The first cancels {result['device_db']:.1f} dB of this recording."
+    notes = [claim, *result["notes"]]
+    ending = "\n".join([*notes, f"Wrote {code}."])
+    if not code:
+        ending = result["code"] + "".join(f"# {' '.join(note.splitlines())}\n" for note in notes)
+    return "\n\n".join([*(tables or [_ranking(result)]), legend, ending])
 
 
 def _ranking(result: dict[str, Any]) -> str:
@@ -122,11 +130,4 @@ def _ranking(result: dict[str, Any]) -> str:
         ]
         for row in result["ranking"]
     ]
-    header = ["filter", "score, dB", "cancelled, dB", "RAM, kB", "cycles", "Pico load"]
-    legend = (
-        "The score is what is removed of the unwanted part, with no credit for chasing the wanted"
-        " signal.\nCancelled is the plain drop in power, in the second half."
-    )
-    claim = f"# These lines cancel {result['device_db']:.1f} dB of this recording."
-    notes = "".join(f"# {' '.join(note.splitlines())}\n" for note in result["notes"])
-    return f"{table(header, rows)}\n\n{legend}\n\n{claim}\n{result['code']}{notes}"
+    return table(["filter", "score, dB", "cancelled, dB", "RAM, kB", "cycles", "Pico load"], rows)

@@ -14,8 +14,8 @@ from ..files import replacing
 from ..models.own import OwnBlock
 from ..vectors import Samples
 from . import plots
-from .board_code import board_lines
-from .job import Outcome, Pass
+from .board_load import BoardModule
+from .outcome import Outcome, Pass
 
 _LEAST_SOUND_RATE = 4000
 _SOUND_SECONDS = 30
@@ -55,7 +55,10 @@ def _filter_panels(turn: Pass, rate: float | None) -> list[_Panel]:
 
 
 def _section(outcome: Outcome) -> dict[str, Any]:
-    d, rate = outcome.job.d.samples, outcome.job.recording.rate
+    job = outcome.job
+    rate, d = job.rate, outcome.d
+    if len(d) > len(outcome.e):  # a decimator alone
+        d = d[job.front.factor - 1 :: job.front.factor]
     pair = [("before (d)", d, plots.BEFORE), ("after (e)", outcome.e, plots.DEVICE)]
     curves = [
         pair[0],
@@ -80,16 +83,18 @@ def _section(outcome: Outcome) -> dict[str, Any]:
         "images": [(label, width == _WIDE, _image(draw, width)) for label, width, draw in panels],
         "sounds": sounds,
         "sound_seconds": _SOUND_SECONDS if rate and len(d) > _SOUND_SECONDS * rate else None,
-        "code": board_lines(outcome.job),
     }
 
 
-def write_report(path: Path, outcomes: list[Outcome]) -> None:
+def write_report(path: Path, outcomes: list[Outcome], module: BoardModule | None) -> None:
+    """A block of the user's own has no `module`."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("adaptfir_host.app", "."), autoescape=True
     )
     sections = list(map(_section, outcomes))
     recording = outcomes[0].job.recording
-    page = pages.get_template("report.html").render(recording=recording, sections=sections)
+    page = pages.get_template("report.html").render(
+        recording=recording, sections=sections, module=module
+    )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

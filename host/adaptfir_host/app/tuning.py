@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..analysis.costs import Cost, is_measured, pico_cost
+from ..analysis.costs import Cost, chain_cost, is_measured
 from ..analysis.search import Limits, Search
 from ..analysis.stage import Stage
 from ..analysis.trial import Trial, float_output, ranked
@@ -13,13 +13,11 @@ from ..errors import InputError
 from ..models.choices import QUICKEST_LEARNER
 from ..models.model import filter_models
 from ..models.spec import FilterSpec
-from ..recordings import Recording
-from ..recordings.scaling import Channel
-from ..vectors import cancelled_db
+from ..vectors import cancelled_db, sha256
 from . import remarks
-from .board_code import board_lines
+from .board_load import BoardModule, estimated_cost
 from .job import Job, Link
-from .planning import check_hum, hum_spec, refuse_same_signal
+from .planning import hum_rate, hum_spec, refuse_same_signal
 
 _LEAST_SAMPLES = 256
 _MOST_SEARCH_SAMPLES = 2**18
@@ -29,6 +27,8 @@ _HUM_ROWS = 8
 
 @dataclass(frozen=True)
 class Budget:
+    """For the whole module that would go on a board."""
+
     ram_bytes: float
     load: float
     rate: float | None
@@ -47,60 +47,66 @@ class Candidate:
 
     @property
     def cost(self) -> Cost:
-        costs = [pico_cost(link.stage.spec) for link in self.job.links]
-        return Cost(*map(sum, zip(*costs, strict=True)))
+        return estimated_cost(self.job)
 
     @property
     def is_delayed(self) -> bool:
         return any(link.stage.delay for link in self.job.links)
 
 
-def _nothing_fits(specs: list[FilterSpec]) -> InputError:
-    cycles, ram_bytes = map(min, zip(*map(pico_cost, specs), strict=True))
+def _cost_with(job: Job, spec: FilterSpec) -> Cost:
+    """If each reference had such a filter."""
+    references = len(job.recording.xs)
+    return chain_cost(job.front, [spec] * (references or 1), 1 + references)
+
+
+def _nothing_fits(job: Job, specs: list[FilterSpec]) -> InputError:
+    cycles, ram_bytes = map(min, zip(*(_cost_with(job, spec) for spec in specs), strict=True))
     return InputError(
         f"no filter fits the budget; the smallest take about {ram_bytes / 1000:.1f} kB and"
         f" {cycles} cycles a sample"
     )
 
 
-def cancelling_candidates(
-    recording: Recording, d: Channel, budget: Budget, tried: Callable[[], object]
-) -> list[Candidate]:
-    refuse_same_signal(recording, d)
-    names = [name for name in filter_models() if is_measured(name)]
-    each = budget.shared(len(recording.xs))
-    limits = Limits(affordable=each.allows, most_samples=_MOST_SEARCH_SAMPLES)
+def cancelling_candidates(job: Job, budget: Budget, tried: Callable[[], object]) -> list[Candidate]:
+    refuse_same_signal(job.recording, job.d)
+    xs, names = job.recording.xs, [name for name in filter_models() if is_measured(name)]
+    limits = Limits(
+        affordable=lambda spec: budget.allows(_cost_with(job, spec)),
+        most_samples=_MOST_SEARCH_SAMPLES,
+    )
     chains: dict[str, list[Trial | None]] = {name: [] for name in names}
-    left, notes, explained = d.samples, [], False
-    for x in recording.xs:
-        search = Search(x.samples, left, recording.rate, limits, tried)
+    left, notes, explained = job.steady_d(), [], False
+    for x in xs:
+        samples = job.front.filtered(x.samples)
+        search = Search(samples, left, job.rate, limits, tried)
         found = {name: search.best_of(name, thorough=True) for name in names}
         if not (trials := [trial for trial in found.values() if trial]):
-            raise _nothing_fits([FilterSpec(name, 2, canceller=True) for name in names])
+            raise _nothing_fits(job, [FilterSpec(name, 2, canceller=True) for name in names])
         for name, trial in found.items():
             chains[name].append(trial)
         explained |= search.explains(ranked(trials)[0])
-        notes += remarks.drift(x.samples, left, search.path)
-        if x is not recording.xs[-1]:
-            left = float_output((found[QUICKEST_LEARNER] or trials[0]).stage, x.samples, left)
+        notes += remarks.drift(samples, left, search.path)
+        if x is not xs[-1]:
+            left = float_output((found[QUICKEST_LEARNER] or trials[0]).stage, samples, left)
     notes += [] if explained else [remarks.UNRELATED]
-    lag = search.path.peak if search.path.found and not recording.xs[1:] else None
+    lag = search.path.peak if search.path.found and not xs[1:] else None
     candidates = []
     for chain in chains.values():
         if len(whole := [trial for trial in chain if trial]) == len(chain):
-            links = [Link(trial.stage, x) for trial, x in zip(whole, recording.xs, strict=True)]
-            job = Job(recording, d, links, notes, lag=lag)
-            candidates.append(Candidate(job, sum(trial.score for trial in whole)))
+            links = [Link(trial.stage, x) for trial, x in zip(whole, xs, strict=True)]
+            planned = replace(job, links=links, notes=notes, lag=lag)
+            candidates.append(Candidate(planned, sum(trial.score for trial in whole)))
     return ranked(candidates)
 
 
 def hum_candidates(
-    recording: Recording, d: Channel, budget: Budget, tried: Callable[[], object], mains_hz: float
+    job: Job, budget: Budget, tried: Callable[[], object], mains_hz: float
 ) -> list[Candidate]:
     from ..analysis.lines import HumLines, HumTruth
 
-    rate = check_hum(recording, mains_hz)
-    job = Job(recording, d, [], [])
+    rate = hum_rate(job)
+    hum_spec(mains_hz, rate)  # refuses what the firmware would
     samples = job.steady_d()[:_MOST_SEARCH_SAMPLES]
     lines = HumLines.of(samples, mains_hz, rate)
     if not lines.harmonics:
@@ -111,8 +117,9 @@ def hum_candidates(
         return hum_spec(mains_hz, rate, harmonics=lines.as_setting(rate, count), **settings)
 
     counts = range(1, len(lines.harmonics) + 1)
-    if not (most := max((n for n in counts if budget.allows(pico_cost(spec_of(n)))), default=0)):
-        raise _nothing_fits([spec_of(1)])
+    most = max((n for n in counts if budget.allows(_cost_with(job, spec_of(n)))), default=0)
+    if not most:
+        raise _nothing_fits(job, [spec_of(1)])
     candidates = []
     for count in {most, *(n for n in (1, 2, 3, 5, 8, 15, 25) if n < most)}:
         tries = []
@@ -125,42 +132,48 @@ def hum_candidates(
     return ranked(candidates)[:_HUM_ROWS]
 
 
-def _row(device: Device, candidate: Candidate, budget: Budget) -> dict[str, Any]:
-    job = candidate.job
-    e = job.steady_d()
-    for link in job.links:
-        x = link.x.samples if link.x else e
-        e = device.run(link.stage.spec, *link.stage.vectors(x, e))[-len(e) :]
+def _row(device: Device, candidate: Candidate, rate: float | None) -> dict[str, Any]:
+    d, e = map(candidate.job.at_rows, candidate.job.feed(device.run))
     return {
-        "filter": " then ".join(link.stage.spec.code() for link in job.links),
+        "filter": candidate.job.code(),
         "score_db": round(candidate.score, 2),
-        "device_db": round(cancelled_db(job.steady_d(), e), 2),
+        "device_db": round(cancelled_db(d, e), 2),
+        "sha256": sha256(e),
         **candidate.cost._asdict(),
-        "load": candidate.cost.load(budget.rate) if budget.rate else None,
+        "load": candidate.cost.load(rate) if rate else None,
     }
 
 
 def tune(
     device: Device,
-    recording: Recording,
+    jobs: list[Job],
     budget: Budget,
     mains_hz: float | None,
     tried: Callable[[], object],
 ) -> dict[str, Any]:
     """Several signals share the budget equally, and each has its entry in `signals`."""
-    if (count := len(recording.ds[0].samples)) < _LEAST_SAMPLES:
+    recording = jobs[0].recording
+    if (count := len(jobs[0].d.samples) // jobs[0].front.factor) < _LEAST_SAMPLES:
         raise InputError(
-            f"tuning needs at least {_LEAST_SAMPLES} samples, and {recording.name} has {count}"
+            f"tuning needs at least {_LEAST_SAMPLES} samples, and {recording.name} gives {count}"
         )
-    each, results = budget.shared(len(recording.ds)), []
-    for d in recording.ds:
-        if mains_hz is None:
-            candidates = cancelling_candidates(recording, d, each, tried)
-        else:
-            candidates = hum_candidates(recording, d, each, tried, mains_hz)
-        ranking = [_row(device, candidate, each) for candidate in candidates]
-        best = candidates[0].job
-        found = {"code": board_lines(best), "ranking": ranking, "notes": best.notes}
-        results.append({"name": d.name, **ranking[0], **found})
-    notes = {"notes": recording.notes + results[0]["notes"]}
-    return results[0] | notes | ({"signals": results} if results[1:] else {})
+    each = budget.shared(len(jobs))
+    rankings = [
+        cancelling_candidates(job, each, tried)
+        if mains_hz is None
+        else hum_candidates(job, each, tried, mains_hz)
+        for job in jobs
+    ]
+    module = BoardModule.of([ranking[0].job for ranking in rankings])
+    results, notes = [], list(recording.notes)
+    for job, ranking in zip(jobs, rankings, strict=True):
+        rows = [_row(device, candidate, budget.rate) for candidate in ranking]
+        if not jobs[1:]:
+            rows[0] |= {key: module.figures()[key] for key in ("cycles", "ram_bytes", "load")}
+        results.append({"name": job.d.name, **rows[0], "ranking": rows})
+        notes += [f"{job.d.name}: {note}" if jobs[1:] else note for note in ranking[0].job.notes]
+    notes.append(module.note())
+    if not budget.allows(module.cost):
+        notes.append("That is more than the table foretold, and over the budget; lower the budget.")
+    signals = {"signals": results} if results[1:] else {}
+    return results[0] | module.figures() | {"notes": notes} | signals

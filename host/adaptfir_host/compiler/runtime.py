@@ -285,7 +285,8 @@ class Runtime:
         found = self.field(info, 2)
         is_bytearray = b.icmp_signed("==", found, word(_BYTEARRAY_TYPECODE))
         right = b.or_(b.icmp_signed("==", found, typecode), b.and_(is_bytes, is_bytearray))
-        count = b.lshr(self.field(info, 1), b.select(is_bytes, word(0), word(1)))
+        item_bits = b.add(b.and_(typecode, word(1)), word(1))  # of h, H and i, only i is odd
+        count = b.lshr(self.field(info, 1), b.select(is_bytes, word(0), item_bits))
         return b.select(right, count, word(-1))
 
     # Plumbing

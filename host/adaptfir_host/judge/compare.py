@@ -84,7 +84,7 @@ class _FilterRun(Run):
             self._new_reference = partial(model.resumed, self._state)
         self._reference = self._new_reference()
         self._expected = curves.free_run(self._reference, inputs)
-        super().__init__(device, inputs, self._expected, model.lead)
+        super().__init__(device, inputs, self._expected, model.lead, model.stride)
         first_stepped = max(self.opening - self.long_block, 0) + min(self.count // 4, 60)
         self.stepped = range(first_stepped, min(first_stepped + 40, self.opening))
         self.stops |= {self.stepped.start, self.stepped.stop}
@@ -100,6 +100,17 @@ class _FilterRun(Run):
             self.device.call("method", "reset")
         return True
 
+    def _repeat_opening(self, first_took_s: float) -> None:
+        """A block that has found nothing to do yet shows in its state alone what it was given."""
+        first = self.device.state()
+        super()._repeat_opening(first_took_s)
+        again = self.device.state()
+        differing = [name for name in first if not np.array_equal(first[name], again.get(name, []))]
+        if differing and not self.same_bits_faults:
+            self.same_bits_faults.append(
+                f"long blocks leave another {differing[0]} than short ones"
+            )
+
     def _choose_probes(self, places: int | None) -> None:
         """Pairs of samples, early and late, that end where the filter decides."""
         if places is None:
@@ -114,7 +125,7 @@ class _FilterRun(Run):
 
     def advance(self, start: int, end: int) -> None:
         if start in self._probed and start % 2:
-            self.e[start:end] = self.device.step(*self.part(start, end))
+            self.e[start:end] = self.spread(self.device.step(*self.part(start, end)), start, end)
         else:
             super().advance(start, end)
         if start in self._probed or end in self._probed or end == self.count:
@@ -164,8 +175,13 @@ class _FilterRun(Run):
             self._lock_step_faults += guarded(self._reading_faults(readings))
         notes: list[str] = []
         faults = {SETTINGS: self._setting_faults, LOCK_STEP: self._lock_step_faults}
+        if (tolerance := model.tolerance_lsb(self.inputs[-1])) is None:
+            faults[CURVE] = self._curve_faults(notes)
+        else:
+            outputs = self.e[self.kept], self._expected[self.kept]
+            faults[SAMPLES] = list(curves.sample_faults(*outputs, round(tolerance, 2)))
         return replace(
-            self.verdict(self._expected, faults | {CURVE: self._curve_faults(notes)}),
+            self.verdict(self._expected, faults),
             lock_steps=len(self._probed),
             weights=np.array(readings.get("weights", [])) * model.weight_unit,
             reference_weights=model.weights_of(self._reference),
@@ -196,4 +212,6 @@ def compare(
         raise InputError("x and d must be of one length, and not empty")
     if isinstance(block, OwnBlock):
         return _OwnRun(device, block, inputs).judge(progress)
+    if len(inputs[0]) < block.model.stride:
+        raise InputError(f"{block.code()} needs {block.model.stride} samples to give one")
     return _FilterRun(device, block, inputs, saved).judge(places, trace_points, progress)

@@ -72,7 +72,8 @@ class RecordedRun:
 
 
 def _packed(run: RecordedRun) -> tuple[dict[str, Any], dict[str, bytes]]:
-    vectors = {"x": run.x, "d": run.d, "e": run.e}
+    unused = np.zeros_like(run.d) if isinstance(run.spec, FilterSpec) else None
+    vectors = {"x": unused if run.x is None else run.x, "d": run.d, "e": run.e}
     members = {f"{n}.int16": v.astype("<i2").tobytes() for n, v in vectors.items() if v is not None}
     if isinstance(run.spec, FilterSpec):
         return {
@@ -141,7 +142,8 @@ def _read(
         block = FilterSpec(**entry["spec"])
     names = "de" if "own" in entry and folder + "x.int16" not in archive.namelist() else "xde"
     *x, d, e = (np.frombuffer(archive.read(f"{folder}{name}.int16"), "<i2") for name in names)
-    if {len(vector) for vector in (*x, e)} != {len(d)}:
+    stride = block.model.stride if isinstance(block, FilterSpec) else 1
+    if len(e) != len(d) // stride or any(len(vector) != len(d) for vector in x):
         raise InputError(f"{path} is damaged: its vectors differ in length")
     if not len(d):
         raise InputError(f"{path} has no samples, so replaying it would prove nothing")

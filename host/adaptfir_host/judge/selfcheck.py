@@ -64,7 +64,8 @@ def self_test_bits(device: Device) -> Iterator[tuple[str, str]]:
         feeds = {device.process: slice(70, 110), device.step: slice(110, 130)}
         outputs = [feed(x[part], d[part]) for feed, part in feeds.items()]
         outputs.append(device.process_at_once(x[-150:], d[-150:], in_place=True))
-        yield f"self-test of {spec.code()}", sha256(np.concatenate(outputs))
+        content = _as_bytes(np.concatenate(outputs), device.state())  # e may not show a fault yet
+        yield f"self-test of {spec.code()}", hashlib.sha256(content).hexdigest()
 
 
 def self_test(device: Device) -> list[str]:
@@ -118,7 +119,7 @@ def _finished(case: Case, device: Device, e: Samples, state: State, faults: list
     digest = hashlib.sha256(_as_bytes(e, state))
     if case.methods:
         outputs: list[Samples] = []
-        x, d = (vector[len(e) // 2 :][:70] for vector in case.vectors())
+        x, d = (vector[len(vector) // 2 :][:70] for vector in case.vectors())
         has_weights = "weights" in case.spec.model.readings(state)
         found = _method_faults(device, case.spec, x, d, has_weights, outputs)
         faults += [f"methods: {fault}" for fault in found]

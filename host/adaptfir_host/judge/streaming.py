@@ -25,15 +25,23 @@ class Run(ABC):
     """Takes a device through the vectors. The opening is run twice, cut in different ways.
 
     It lasts until the reference has been at work for a while, since on silence any cut would do.
+    A block with a `stride` gives only the last of so many samples, and `e` has zeros between them.
     """
 
     def __init__(
-        self, device: Device, inputs: tuple[Samples, ...], expected: Floats, lead: int
+        self,
+        device: Device,
+        inputs: tuple[Samples, ...],
+        expected: Floats,
+        lead: int,
+        stride: int = 1,
     ) -> None:
         self.device = device
         self.inputs = inputs
         self.count = len(expected)
         self.e = np.empty(self.count, np.int16)
+        self.stride = stride
+        self.kept = slice(stride - 1, None, stride)
         self.long_block = _QUICK_LINK_BLOCK if device.is_quick else SLOW_LINK_BLOCK
         changes = np.diff(inputs[0].astype(np.float32), prepend=inputs[0][:1])
         active = max(_first_active(inputs[-1] - expected), _first_active(changes) + lead)
@@ -57,7 +65,19 @@ class Run(ABC):
 
     def advance(self, start: int, end: int) -> None:
         feed = self.device.step if start in self.stepped else self.device.process
-        self.e[start:end] = feed(*self.part(start, end))
+        self.e[start:end] = self.spread(feed(*self.part(start, end)), start, end)
+
+    def spread(self, outputs: Samples, start: int, end: int) -> Samples:
+        """Each at the place of the input that completed it."""
+        e = np.zeros(end - start, np.int16)
+        places = e[(-1 - start) % self.stride :: self.stride]
+        if len(outputs) == len(places):
+            places[:] = outputs
+        else:
+            self.same_bits_faults.append(
+                f"samples {start} to {end} gave {len(outputs)} outputs, not {len(places)}"
+            )
+        return e
 
     @abstractmethod
     def start_again(self) -> bool:
@@ -68,7 +88,9 @@ class Run(ABC):
         ends = [0, *range(self.opening, 0, -self.long_block)[::-1]]
         again = np.concatenate(
             [
-                self.device.process_at_once(*self.part(*span), in_place, first_took_s)
+                self.spread(
+                    self.device.process_at_once(*self.part(*span), in_place, first_took_s), *span
+                )
                 for span in pairwise(ends)
             ]
         )
@@ -80,6 +102,6 @@ class Run(ABC):
             )
 
     def verdict(self, expected: Floats, faults: dict[str, list[str]]) -> Verdict:
-        d, e = self.inputs[-1], self.e
+        d, e, expected = self.inputs[-1], self.e[self.kept], expected[self.kept]
         figures = cancelled_db(d, e), cancelled_db(d, expected), sha256(e)
         return Verdict(e, expected, *figures, faults | {SAME_BITS: self.same_bits_faults})

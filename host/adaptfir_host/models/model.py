@@ -59,6 +59,8 @@ class Model(ABC):
     step_label = "effective step"
     step_fields: Sequence[str] = ()  # what `step_size` reads
     hop = 1  # samples between its decisions, which is where lock step looks
+    stride = 1  # samples in, for each one out
+    takes_from_d = True  # whether e is d less something, rather than a signal of its own
     latency = 0  # samples by which e is later than d
     size = 1  # what its cost grows with: taps, or harmonics
     lead = 0  # samples before anything in x can show in e
@@ -115,6 +117,10 @@ class Model(ABC):
     @abstractmethod
     def format_noise(self, *inputs: Floats) -> float:
         """The power that the device's number formats add to its output for such inputs."""
+
+    def tolerance_lsb(self, d: Floats) -> float | None:
+        """If it is not chaotic: how far any sample of a free run may be from the reference's."""
+        return None
 
     def start_faults(self, state: State) -> Iterator[str]:
         found = vars(self.resumed(state))

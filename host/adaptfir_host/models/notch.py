@@ -56,6 +56,7 @@ class NotchModel(Model):
     def __init__(self, given: Mapping[str, Any]) -> None:
         super().__init__(given)
         self.size, self.frame = self.chosen["tones"], self.chosen["frame"]
+        self.takes_from_d = not self.chosen["enhance"]
         if self.frame & (self.frame - 1):
             raise InputError(f"frame must be a power of two, not {self.frame}")
         self.hop = self.frame

@@ -60,8 +60,11 @@ class FilterSpec:
             raise InputError(f"{self.name} cannot go inside the canceller")
         return CancellerModel(model, self.delay)
 
+    def classes(self) -> list[str]:
+        return _names(self.model.recipe())
+
     def imports(self) -> str:
-        return f"from adaptfir import {', '.join(_names(self.model.recipe()))}"
+        return f"from adaptfir import {', '.join(self.classes())}"
 
     def code(self) -> str:
         """The MicroPython expression that makes this filter."""

@@ -1,5 +1,7 @@
 """Picks the columns that are x and d."""
 
+import re
+
 from ..errors import InputError
 from .audio import AudioFile
 from .source import Source
@@ -54,6 +56,18 @@ def _no_reference(file: Source) -> InputError:
     )
 
 
+def _numbered_references(file: Source) -> list[int]:
+    """`capture` names several references x1, x2 and so on, beside a d."""
+    numbered = [c for c in file.signals if any(re.fullmatch(r"x\d+", n) for n in file.names[c])]
+    return numbered if _named(file, "d") and not _named(file, "x") else []
+
+
+def offers_reference(file: Source, d_is_named: bool) -> bool:
+    """Whether it has one that a user who names none could mean."""
+    by_name = any(column in file.signals for column in _named(file, "x"))
+    return by_name or bool(_numbered_references(file)) or (len(file.signals) > 1 and not d_is_named)
+
+
 def choose_columns(file: Source, wanted: Wanted) -> dict[str, list[int]]:
     """Named columns first, then those called x and d, then the rest if no choice is left."""
     chosen = {
@@ -64,6 +78,8 @@ def choose_columns(file: Source, wanted: Wanted) -> dict[str, list[int]]:
     def taken() -> list[int]:
         return [column for columns in chosen.values() for column in columns]
 
+    if "x" in wanted and not chosen["x"]:
+        chosen["x"] = [column for column in _numbered_references(file) if column not in taken()]
     for role in wanted:
         # An oscilloscope calls its time X; but with nothing else to use, x may be a ramp.
         free = [column for column in file.signals if column not in taken()]

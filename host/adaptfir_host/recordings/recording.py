@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..vectors import Floats
-from .columns import Wanted, choose_columns
+from .columns import Wanted, choose_columns, offers_reference
 from .files import naming, open_source
 from .outliers import find_outliers
 from .scaling import Channel
@@ -36,9 +36,11 @@ class _Column:
     values: Floats
 
 
-def _read(path: Path, wanted: Wanted, as_given: bool) -> list[_Column]:
+def _read(path: Path, wanted: Wanted, as_given: bool, x_optional: bool = False) -> list[_Column]:
     with naming(path):
         file = open_source(path, one_signal=len(wanted) == 1)
+        if x_optional and not offers_reference(file, bool(wanted["d"])):
+            wanted = {"d": wanted["d"]}
         if as_given and len(wanted) == 2 and len(file.names) == 1:
             raise InputError(f"{path} has one signal, and the reference takes x and d")
         chosen = [(r, c) for r, columns in choose_columns(file, wanted).items() for c in columns]
@@ -125,10 +127,12 @@ def read_recording(
     d: Sequence[str] = (),
     rate: float | None = None,
     needs_x: bool = True,
+    x_optional: bool = False,
     as_given: bool = False,
 ) -> Recording:
     """With `d_path`, `path` holds x alone. `x` and `d` are column names, or numbers from 1.
 
+    With `x_optional`, a file that plainly has no reference gives none.
     With `as_given`, samples that are already 16-bit are neither centred nor scaled.
     """
     if rate is not None and not 0 < rate < 1e9:
@@ -142,7 +146,8 @@ def read_recording(
     if d_path:
         columns = _read(path, {"x": [*x]}, as_given) + _read(d_path, {"d": [*d]}, as_given)
     else:
-        columns = _read(path, {"x": [*x], "d": [*d]} if needs_x else {"d": [*d]}, as_given)
+        wanted = {"x": [*x], "d": [*d]} if needs_x else {"d": [*d]}
+        columns = _read(path, wanted, as_given, x_optional and not x)
     files = list(dict.fromkeys(column.file for column in columns))
     notes = [note for file in files for note in file.notes]
     rate = _rate(files, rate, notes)

@@ -1,31 +1,29 @@
 """Writes the cleaned signals in the input's own units."""
 
 import csv
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
 from ..files import replacing
-from ..vectors import Floats, Samples
-from .recording import Recording
+from ..vectors import Floats
 from .scaling import Channel
 
 _PIECE = 2**16
 
 
-def check_format(path: Path, recording: Recording) -> None:
+def check_format(path: Path, rate: float | None) -> None:
     if path.suffix.lower() not in (".wav", ".csv", ".txt", ".tsv", ".dat"):
         raise InputError(f"--out {path}: the name must end in .csv or .wav")
-    if path.suffix.lower() == ".wav" and (recording.rate or 0) < 1:
-        raise InputError(f"--out {path}: a WAV file needs a sample rate; give --rate")
+    if path.suffix.lower() == ".wav" and (rate or 0) < 1:
+        raise InputError(f"--out {path}: a WAV file needs a sample rate of 1 or more; give --rate")
 
 
 def _sound_type(channels: list[Channel], columns: list[Floats]) -> type:
     """The narrowest that holds all that the input did. 16-bit sound stays so, unless it clips."""
     in_range = all(column.min() >= -1 and column.max() * 32768 < 32767.5 for column in columns)
-    if in_range and all(channel.counts == 32768 for channel in channels):
+    if in_range and all(channel.bits == 16 for channel in channels):
         return np.int16
     with np.errstate(over="ignore"):
         exact = all(np.array_equal(c.values, c.values.astype(np.float32)) for c in channels)
@@ -33,14 +31,8 @@ def _sound_type(channels: list[Channel], columns: list[Floats]) -> type:
 
 
 def write_cleaned(
-    path: Path, recording: Recording, outputs: Sequence[Samples], from_d: bool = True
+    path: Path, channels: list[Channel], columns: list[Floats], rate: float | None
 ) -> None:
-    """`from_d` outputs are d less something; the others are written as the device gave them."""
-    channels = recording.ds
-    columns = [
-        channel.cleaned(e) if from_d else channel.in_units(e)
-        for channel, e in zip(channels, outputs, strict=True)
-    ]
     with replacing(path) as scratch:
         if path.suffix.lower() == ".wav":
             from scipy.io import wavfile  # unlike libsndfile, it says why a write failed
@@ -49,7 +41,7 @@ def write_cleaned(
             if kind is np.int16:
                 columns = [np.rint(column * 32768) for column in columns]
             frames: Floats = np.column_stack([column.astype(kind) for column in columns])
-            wavfile.write(scratch, round(recording.rate or 1), frames)
+            wavfile.write(scratch, round(rate or 1), frames)
             return
         with scratch.open("w", encoding="utf-8", newline="") as file:
             separator = "\t" if path.suffix.lower() == ".tsv" else ","

@@ -47,9 +47,11 @@ def run(
     x: options.XColumns = None,
     d: options.DColumns = None,
     hum: options.Hum = None,
-    notch: Annotated[bool, option("Remove whistles, with no reference.", None, "--notch")] = False,
-    enhance: Annotated[bool, option("Keep only the steady tones.", None, "--enhance")] = False,
+    notch: options.Notch = False,
+    enhance: options.Enhance = False,
     rate: options.Rate = None,
+    band: options.Band = None,
+    decimate: options.Decimate = None,
     name: Annotated[str | None, option(FILTER_HELP, "NAME", "--filter")] = None,
     taps: Annotated[
         int | None, option(f"The filter's length; {DEFAULT_TAPS} with --filter or --set.", "N")
@@ -57,9 +59,7 @@ def run(
     delay: Annotated[
         str | None, option("Samples by which d lags x (negative if it leads), or auto.", "N|auto")
     ] = None,
-    settings: Annotated[
-        list[str] | None, option("A filter setting, such as step=0.1.", "KEY=VALUE", "--set")
-    ] = None,
+    settings: options.Settings = None,
     bare: Annotated[bool, option("The filter alone, without Canceller.", None, "--bare")] = False,
     own: options.Own = None,
     make: options.Make = None,
@@ -75,6 +75,7 @@ def run(
     ] = None,
     report: Annotated[Path | None, option("Write a page of plots.", "FILE.html")] = None,
     record: Annotated[Path | None, option("Keep the run, for `adaptfir replay`.", "FILE")] = None,
+    code: options.Code = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Filter a recording on a device, and check it against the reference.
@@ -87,14 +88,18 @@ def run(
     from ...models.settings import parse_settings
     from ...models.spec import FilterSpec, filter_name
     from ...recordings import read_recording
-    from ...recordings.scaling import Channel
     from ...recordings.write import check_format, write_cleaned
     from .. import planning
-    from ..job import Job, summarise
+    from ..board_load import BoardModule
+    from ..job import Job
+    from ..outcome import Outcome, summarise
 
     reference_file = Path(reference.rpartition(":")[0]) if reference else None
-    check_outputs([out, report, record], [file, d_file, own, reference_file])
+    check_outputs([out, report, record, code], [file, d_file, own, reference_file])
     _check_names(report, record)
+    options.check_code_name(code)
+    if own and code:
+        raise InputError("with --own, your file is the code for a board, so it takes no --code")
     chosen = parse_settings(settings or [])
     modes = {
         "--own": bool(own),
@@ -108,39 +113,56 @@ def run(
         name = filter_name(name or DEFAULT_FILTER)
         wrapped = not bare and name in filter_models()
         spec = FilterSpec(name, DEFAULT_TAPS if taps is None else taps, chosen, wrapped)
+    if spec and spec.model.stride > 1:
+        raise InputError("to lower the rate, give --decimate N")
     lag = _lag(delay or ("0" if spec else "auto"))
 
     inputs = block.reference_inputs if block else spec.model.inputs if spec else 2
     needs_x = inputs == 2 and not (hum is not None or notch or enhance)
+    has_front_end = band is not None or (decimate or 1) != 1
     recording = read_recording(
-        file, d_file, x=x or [], d=d or [], rate=rate, needs_x=needs_x, as_given=bool(block)
+        file,
+        d_file,
+        x=x or [],
+        d=d or [],
+        rate=rate,
+        needs_x=needs_x,
+        x_optional=has_front_end and not (block or spec or delay or bare),
+        as_given=bool(block),
     )
+    jobs = planning.blank_jobs(recording, band, decimate)
     if out:
-        check_format(out, recording)
+        check_format(out, jobs[0].rate)
     with progress_bar("Trying filters") as advance:
         request = planning.Request(spec, lag, bare, partial(advance, 1))
 
-        def plan(signal: Channel) -> Job:
+        def plan(job: Job) -> Job:
             if block:
-                return planning.plan_own(recording, signal, block)
+                return planning.plan_own(job, block)
             if hum is not None:
-                return planning.plan_hum(recording, signal, hum, chosen)
+                return planning.plan_hum(job, hum, chosen)
             if notch or enhance:
-                return planning.plan_notch(recording, signal, enhance, chosen)
-            return planning.plan_cancelling(recording, signal, request)
+                return planning.plan_notch(job, enhance, chosen)
+            return planning.plan_cancelling(job, request)
 
-        jobs = list(map(plan, recording.ds))
-    total = sum(len(job.d.samples) * (len(job.links) or 1) for job in jobs)
+        jobs = list(map(plan, jobs))
+    total = sum(job.samples_to_feed() for job in jobs)
     with open_target(target, build) as device, progress_bar("Filtering", total) as advance:
-        outcomes = [job.run(device, 150 if report else 0, advance) for job in jobs]
+        outcomes = [Outcome.of(job, device, 150 if report else 0, advance) for job in jobs]
 
+    summary = summarise(outcomes)
     if out:
-        write_cleaned(out, recording, [outcome.e for outcome in outcomes], jobs[0].takes_from_d)
+        write_cleaned(out, recording.ds, [outcome.values() for outcome in outcomes], jobs[0].rate)
+    module = None
+    if (code or report) and not block:
+        with progress_bar("Timing the module"):
+            module = BoardModule.of(jobs)
+        options.write_code(code, module.text)
+        summary |= module.figures() | {"notes": [*summary["notes"], module.note()]}
     if report:
         from ..report import write_report
 
-        write_report(report, outcomes)
-    summary = summarise(outcomes)
+        write_report(report, outcomes, module)
     if record:
         save_runs(record, [run for outcome in outcomes for run in outcome.recorded()])
         if not summary["passed"]:

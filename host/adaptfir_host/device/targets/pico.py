@@ -27,14 +27,7 @@ PICO = Platform(
     True,
 )
 _OFFICIAL_RELEASE = "1.25.0"  # the one that the published cycle counts are of
-
-# rp2040py's command, ending when the host's end of its standard input closes
-_EMULATOR = """import os, sys, threading
-from rp2040py.cli import main
-lifeline = os.dup(0)
-threading.Thread(target=lambda: (os.read(lifeline, 1), os._exit(0)), daemon=True).start()
-main()
-"""
+_EMULATOR = Path(__file__).with_name("pico_emulator.py")
 
 
 def image() -> Path:
@@ -81,7 +74,7 @@ def boot(stack: ExitStack, files: Files, pty: bool = False) -> str:
         Path(folder, "flash.img").write_bytes(_file_system(files))
         options += ["--image", str(image()), "--littlefs", str(Path(folder, "flash.img"))]
         process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _EMULATOR, "micropython", *options],
+            [sys.executable, "-P", str(_EMULATOR), "micropython", *options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -95,12 +88,18 @@ def boot(stack: ExitStack, files: Files, pty: bool = False) -> str:
     raise DeviceError(f"the Pico emulator did not start: {line.decode(errors='replace').strip()}")
 
 
-def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float) -> Connection:
+def start(
+    stack: ExitStack,
+    wanted: str | None,
+    firmware: Path,
+    timeout_s: float,
+    more: Files | None = None,
+) -> Connection:
     build = PICO.choose(wanted)
     files = {
         f"lib/adaptfir/{name}": data for name, data in build_package(build, PICO, firmware).items()
     }
-    port = open_port(boot(stack, files))
+    port = open_port(boot(stack, files | (more or {})))
     stack.callback(close_port, port)
     port._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[attr-defined]
     repl = Repl(port, timeout_s)
