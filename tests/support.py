@@ -17,6 +17,7 @@ DATA = Path(os.environ.get("ADAPTFIR_TEST_DATA") or ROOT.parent / "shared" / "da
 FILTERS = list(filter_models())
 GRADIENT_FILTERS = [name for name in FILTERS if name != "amfa"]
 COMMAND = [sys.executable, "-m", "adaptfir_host"]
+NO_PICO = {"ADAPTFIR_PICO_IMAGE": "absent.uf2"}  # spares a test the timing of its module
 
 
 def require(find):

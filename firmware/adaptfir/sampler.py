@@ -1,8 +1,8 @@
 """Reads ADC pins at a steady rate, a block at a time."""
 
 import sys
-import time
 from array import array
+from time import ticks_diff, ticks_ms  # type: ignore[attr-defined]
 
 from .kernels.ring import gather
 from .shared.making import bits_in, checked, zeros
@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_MOST_READINGS = 16384  # in a ring: the most that a Pico's DMA can wrap around
+_LEAST_SLOTS, _MOST_SLOTS = 4, 512
 
 
 def _source(pins: "tuple[Any, ...]", rate_hz: int, timer: "int | None") -> "Any":
@@ -25,9 +25,9 @@ def _source(pins: "tuple[Any, ...]", rate_hz: int, timer: "int | None") -> "Any"
 
 
 class Sampler:
-    """It starts at once, and fills a ring while the program works on the last block.
+    """It starts at once, and fills a ring of slots while the program works on the last block.
 
-    `overruns` counts the blocks that were dropped, and the times that a timer fell behind.
+    `overruns` counts the times that samples were lost: the ring was full, or a timer was late.
     """
 
     def __init__(
@@ -46,45 +46,41 @@ class Sampler:
         if any(pins.count(pin) > 1 for pin in pins):
             raise ValueError("a pin is named twice")
         source = _source(pins, checked("rate_hz", rate_hz, 1, 500000), timer)
-        per_sample = len(pins) * source.readings
-        self._per_block = per_sample * checked("block", block, 1, _MOST_READINGS // 3 // per_sample)
-        spare = checked("buffer_ms", buffer_ms, 0, 2000) * rate_hz // 1000 * per_sample
-        self._size = 1 << bits_in(min(max(3 * self._per_block, spare), _MOST_READINGS) - 1)
+        self._per_slot = len(pins) * source.readings * checked("block", block, 1, 4096)
+        wanted = checked("buffer_ms", buffer_ms, 0, 2000) * rate_hz // (1000 * block) + 2
+        self._slots = 1 << bits_in(min(max(wanted, _LEAST_SLOTS), _MOST_SLOTS) - 1)
         self.blocks = tuple(zeros("H", block) for _ in pins)
         self._places = tuple(zip(source.places, self.blocks))
+        self._layout = array("i", (len(pins), source.readings, source.narrow, block))
+        self._ring = zeros("H", self._slots * self._per_slot)
         self._patience_ms = 1000 + 2000 * block // rate_hz
-        self._idle, self._source = idle, source
-        self._taken = self._dropped = 0
-        self._layout = array("i", (0, self._size - 1, len(pins), source.readings, source.narrow))
-        self._ring, self._layout[0] = source.start(self._size)
+        self._idle, self._source, self._slot = idle, source, 0
+        self._closed = False
+        source.start(self._ring, self._slots)
 
     @property
     def overruns(self) -> int:
-        return int(self._dropped + self._source.slips)
-
-    def _backlog(self) -> int:
-        return int((self._source.written() - self._taken) & (self._source.lap - 1))
+        return int(self._source.overruns)
 
     def read(self) -> "tuple[array[int], ...]":
         """Waits for the next block. It is always in the same arrays, `blocks`, one for each pin."""
-        began, per_block = time.ticks_ms(), self._per_block  # type: ignore[attr-defined]
-        while self._backlog() < per_block:
-            if time.ticks_diff(time.ticks_ms(), began) > self._patience_ms:  # type: ignore[attr-defined]
+        if self._closed:
+            raise ValueError("the sampler is closed")
+        source, slot, began = self._source, self._slot, ticks_ms()
+        while not source.is_full(slot):
+            if ticks_diff(ticks_ms(), began) > self._patience_ms:
                 raise OSError("the sampling has stopped")
             self._idle()
-        while True:
-            for place, block in self._places:
-                gather(self._layout, self._ring, self._taken + place, block)
-            backlog = self._backlog()
-            overwritten = backlog >= self._size
-            passed = backlog // per_block - 1 if overwritten else 1  # only the newest is sure
-            self._taken = (self._taken + passed * per_block) & (self._source.lap - 1)
-            if not overwritten:
-                return self.blocks
-            self._dropped += passed
+        for place, block in self._places:
+            gather(self._layout, self._ring, slot * self._per_slot + place, block)
+        source.release(slot)
+        self._slot = (slot + 1) % self._slots
+        return self.blocks
 
     def close(self) -> None:
-        self._source.stop()
+        if not self._closed:
+            self._closed = True
+            self._source.stop()
 
     def __enter__(self) -> "Sampler":
         return self

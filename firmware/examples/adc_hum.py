@@ -1,33 +1,26 @@
-"""Removes 50 Hz hum from an ADC that a timer reads 1,000 times a second, and prints the result."""
+"""Removes 50 Hz hum from an ADC pin that is read 1,000 times a second, for three seconds.
 
-import time
+For a Pico. On an ESP32:  PIN = ADC(Pin(34), atten=ADC.ATTN_11DB), with both from `machine`
+"""
+
 from array import array
 
-from machine import ADC, Timer
+from adaptfir import HumCanceller, Sampler, from_adc
 
-from adaptfir import HumCanceller
-
+PIN = 26
 RATE_HZ = 1000
+BLOCK = 20
 SECONDS = 3
 
-adc = ADC(26)
 canceller = HumCanceller(50, RATE_HZ)
-cleaned = array("h", bytes(2 * SECONDS * RATE_HZ))
-count = 0
+cleaned = array("h", range(BLOCK))
 
+with Sampler(PIN, RATE_HZ, BLOCK) as sampler:
+    for _ in range(SECONDS * RATE_HZ // BLOCK):
+        (counts,) = sampler.read()
+        from_adc(counts, cleaned)
+        canceller.process(cleaned, cleaned)
 
-def sample(_: Timer) -> None:
-    global count
-    if count < len(cleaned):
-        cleaned[count] = canceller.step(adc.read_u16() - 32768)
-        count += 1
-
-
-timer = Timer(freq=RATE_HZ, mode=Timer.PERIODIC, callback=sample)
-try:
-    while count < len(cleaned):
-        time.sleep(1)
-finally:
-    timer.deinit()
 print("mains, mHz:", canceller.mains_millihertz)
-print("the last samples:", list(cleaned[-20:]))
+print("overruns:", sampler.overruns)
+print("the last samples:", list(cleaned))

@@ -1,4 +1,7 @@
-"""Identifies a system with AMFA: drive it with noise, and read its impulse response."""
+"""Identifies a system with AMFA: drive it with noise, and read its impulse response.
+
+For any board, and the unix port.
+"""
 
 import random
 

@@ -5,27 +5,18 @@ import ast
 import numpy as np
 import pytest
 
+import fake_machine
 from adaptfir_host.models.signals import identification
 from support import ROOT, level
 
 EXAMPLES = ROOT / "firmware" / "examples"
 
-ADC_BOARD = """
-import math, sys
-class Machine:
-    class ADC:
-        count = 0
-        def __init__(self, pin): pass
-        def read_u16(self):
-            self.count += 1
-            return 40000 + int(5000 * math.sin(2 * math.pi * 50.3 * self.count / 1000))
-    class Timer:
-        PERIODIC = 1
-        def __init__(self, freq, mode, callback):
-            for _ in range(5 * freq):
-                callback(self)
-        def deinit(self): pass
-sys.modules["machine"] = Machine
+HUMMING = """
+import math, machine
+def read_u16(self):
+    self.count += 1
+    return 40000 + int(5000 * math.sin(2 * math.pi * 50.3 * self.count / 1000))
+machine.ADC.read_u16 = read_u16
 """
 
 I2S_BOARD = """
@@ -41,11 +32,13 @@ sys.modules["machine"] = Machine
 """
 
 
-def test_adc_hum(micropython):
-    mains, samples = (
+def test_adc_hum(micropython, tmp_path):
+    fake_machine.install(tmp_path)
+    mains, overruns, samples = (
         line.split(":")[1]
-        for line in micropython(ADC_BOARD + (EXAMPLES / "adc_hum.py").read_text()).splitlines()
+        for line in micropython(HUMMING + (EXAMPLES / "adc_hum.py").read_text()).splitlines()
     )
+    assert int(overruns) == 0
     assert int(mains) == pytest.approx(50300, abs=20)
     assert np.abs(np.array(ast.literal_eval(samples.strip())) - (40000 - 32768)).max() < 100
 

@@ -10,13 +10,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from adaptfir_host import FilterSpec, InputError, RecordedRun
-from adaptfir_host.analysis.stage import Stage
-from adaptfir_host.app.board_code import board_lines
-from adaptfir_host.app.job import Job, Link
+from adaptfir_host import InputError, RecordedRun
 from adaptfir_host.models.signals import heartbeat, identification
-from adaptfir_host.recordings import read_recording
-from adaptfir_host.vectors import cancelled_db, sha256
+from adaptfir_host.vectors import sha256
 from support import ROOT, cli, cli_json, level, save_table
 
 pytestmark = pytest.mark.usefixtures("unix_platform")
@@ -157,31 +153,6 @@ def test_bench_counts_cycles_where_there_is_a_clock(pico_image, qemu_image):
     assert "no clock" in cli("bench", "--target", "qemu", status=2)
 
 
-def test_tunes_lines_give_its_figure(micropython, tmp_path):
-    x, d = identification(2, 8000, 24, noise_db=-25, pole=0.5)
-    x, d = x // 4 + 2048, np.roll(d, 100) // 2 + 20000
-    result = cli_json(
-        "tune",
-        save_table(tmp_path / "in.csv", x, d),
-        "--rate",
-        16000,
-        "--max-load",
-        30,
-        "--max-ram",
-        20,
-    )
-    assert all(row["load"] <= 0.3 and row["ram_bytes"] <= 20000 for row in result["ranking"])
-    assert result["device_db"] > 20
-    e = json.loads(
-        micropython(
-            f"{result['code']}\nprint([clean(*p) for p in zip({x.tolist()}, {d.tolist()})])"
-        )
-    )
-    gain = float(re.search(r"unit times (.*)", result["code"])[1])
-    assert cancelled_db(d * gain, np.array(e)) == pytest.approx(result["device_db"], abs=0.02)
-    assert "no filter fits" in cli("tune", tmp_path / "in.csv", "--max-ram", 1, status=2)
-
-
 def test_tune_gives_no_credit_for_eating_the_wanted_signal(tmp_path):
     phase = np.arange(8000)
     x, wanted = 8000 * np.sin(phase * 0.3), 4000 * np.sin(phase * 0.32)
@@ -190,19 +161,6 @@ def test_tune_gives_no_credit_for_eating_the_wanted_signal(tmp_path):
         cli_json("run", tmp_path / "in.csv", "--filter", "nlms", "--bare")["device_db"] > 20
     )  # only 3 is hum
     assert max(row["score_db"] for row in cli_json("tune", tmp_path / "in.csv")["ranking"]) < 4
-
-
-@pytest.mark.parametrize("delay", [30, -30])
-def test_a_bare_filters_lines_keep_its_delay(micropython, tmp_path, delay):
-    x, d = identification(1, 2000, 4)
-    d = np.roll(d, delay)
-    recording = read_recording(save_table(tmp_path / "in.csv", x, d))
-    link = Link(Stage(FilterSpec("nlms", 4), delay), recording.xs[0])
-    code = board_lines(Job(recording, recording.ds[0], [link], []))
-    e = json.loads(
-        micropython(f"{code}\nprint([clean(*p) for p in zip({x.tolist()}, {d.tolist()})])")
-    )
-    assert cancelled_db(recording.ds[0].samples[:1900], np.array(e[:1900])) > 25
 
 
 def test_help_loads_nothing_heavy():

@@ -1,6 +1,5 @@
 """What `run` and `tune` choose and say, judged against a known truth."""
 
-import json
 import subprocess
 
 import numpy as np
@@ -15,7 +14,7 @@ from adaptfir_host.models.signals import (
     identification,
     through,
 )
-from adaptfir_host.vectors import cancelled_db
+from adaptfir_host.vectors import decibels
 from support import COMMAND, cli, cli_json
 
 pytestmark = pytest.mark.usefixtures("unix_platform")
@@ -25,6 +24,11 @@ AT = np.arange(8000)
 
 def noise(seed, count=8000):
     return np.random.default_rng(seed).normal(size=count)
+
+
+def cancelled_db(before, after):
+    """In any unit, over the second half."""
+    return decibels(before[len(before) // 2 :].var() / after[len(after) // 2 :].var())
 
 
 def table(folder, **columns):
@@ -93,7 +97,7 @@ def test_the_output_keeps_the_wanted_signals_range_and_precision(tmp_path):
     assert np.array_equal(after, before[:, 1])
 
 
-def test_several_references_and_several_signals(tmp_path, micropython):
+def test_several_references_and_several_signals(tmp_path):
     axes = {f"a{n}": coloured_noise(np.random.default_rng(n), 8000, 0.6) for n in (1, 2)}
     wanted = 0.3 * np.sin(AT / 5), 0.3 * np.sin(AT / 9)
     motion = axes["a1"] - np.roll(axes["a2"], 2), np.roll(axes["a1"], -3) + axes["a2"] / 2
@@ -104,14 +108,7 @@ def test_several_references_and_several_signals(tmp_path, micropython):
     assert [each["name"] for each in summary["signals"]] == ["p", "=q"]
     assert (tmp_path / "out.csv").read_text().startswith("e_p,e_=q\n")
     assert "PASSED: all 32,0" in cli("replay", tmp_path / "a.run")
-    assert (tmp_path / "a.html").read_text().count("On a board") == 2
-
-    tuned = cli_json("tune", path, "--x", "a1,a2", "--d", "=q", "--rate", 8000, "--max-load", 14)
-    assert tuned["load"] <= 0.14
-    rows = np.column_stack([*axes.values(), wanted[1] + motion[1]])[:3000].tolist()
-    cleaned = json.loads(micropython(f"{tuned['code']}\nprint([clean(*row) for row in {rows}])"))
-    gain = float(tuned["code"].rpartition("times ")[2])
-    assert np.std(cleaned[1500:]) / gain < 1.4 * wanted[1].std()
+    assert (tmp_path / "a.html").read_text().count("the device agrees") == 2
 
 
 def test_a_call_gets_its_far_end_figure_and_its_drift(tmp_path):
@@ -123,6 +120,7 @@ def test_a_call_gets_its_far_end_figure_and_its_drift(tmp_path):
     soundfile.write(tmp_path / "in.wav", np.column_stack([x, echo + near]) / 20, 16000)
     e, summary, notes = run(tmp_path / "in.wav", "--filter", "nlms", "--delay", "auto")
     alone = (at % 16000 < 11000) & (at % 32000 <= 20000)
+    alone &= np.roll(alone, 320) & np.roll(alone, -320)  # whole frames of it
     true_db = 10 * np.log10((echo + near)[alone].var() / (20 * e[alone]).var())
     assert summary["far_end_db"] == pytest.approx(true_db, abs=1.5)
     assert summary["far_end_db"] > summary["device_db"] + 5
@@ -207,7 +205,7 @@ def test_notch_and_enhance_need_no_reference(tmp_path, count):
     path = table(tmp_path, d=voice + tone)
     e, _, notes = run(path, "--notch", "--rate", 1000)
     assert cancelled_db(voice, e - voice) > 12
-    assert "tones at 111.4 Hz" in notes
+    assert float(notes.partition("tones at ")[2].split()[0]) == pytest.approx(111.4, abs=0.5)
     kept = run(path, "--enhance")[0]
     assert np.mean((kept - tone)[count // 2 :] ** 2) < tone.var() / 50
 

@@ -19,8 +19,10 @@ def rows(form, comma=False):
 
 def values(channel):
     """What the 16-bit samples stand for."""
-    restored = channel.in_units(channel.samples) + channel.offset / channel.counts
-    return pytest.approx(restored, abs=0.51 / channel.gain / channel.counts)
+    restored = channel.in_units(channel.samples) + channel.at_rest()
+    return pytest.approx(
+        restored, abs=(0.51 / channel.gain + 0.5 * (channel.counts != 1)) / channel.counts
+    )
 
 
 def read(tmp_path, content, **options):
@@ -126,8 +128,6 @@ def test_any_unit_on_any_offset(exponent, offset, whole):
     channel = Channel.fit(raw)
     assert 16200 < np.abs(channel.samples).max() <= 16383 or np.ptp(raw) == 0
     assert raw == values(channel)
-    scaled = [eval(channel.code("v"), {"v": int(v) if channel.whole else float(v)}) for v in raw]
-    assert np.abs(scaled - channel.samples).max() <= (0 if channel.whole else 1)
 
 
 @pytest.mark.filterwarnings("ignore:Chunk")

@@ -12,11 +12,10 @@ if TYPE_CHECKING:
     from viper import object, ptr16, ptr32
 
 # The ring's layout
-START = const(0)  # in its array
-MASK = const(1)  # its length is a power of two
-PINS = const(2)
-READINGS = const(3)  # of each pin, that are averaged into a sample
-NARROW = const(4)  # whether they have 12 bits, not 16
+PINS = const(0)
+READINGS = const(1)  # of each pin, that are averaged into a sample
+NARROW = const(2)  # whether they have 12 bits, not 16
+BLOCK = const(3)
 
 _UNSIGNED = const(72)  # array('H')
 
@@ -27,10 +26,12 @@ def gather(layout: object, readings: object, first: int, block: object) -> objec
     ring = ptr16(readings)
     to = ptr16(block)
     at = first
-    for i in range(int(item_count(block, _UNSIGNED))):  # unroll 1
+    if int(item_count(block, _UNSIGNED)) != s[BLOCK]:
+        raise ValueError("a block has changed its length")
+    for i in range(s[BLOCK]):  # unroll 1
         total = 0
         for _ in range(s[READINGS]):
-            value = ring[s[START] + (at & s[MASK])]
+            value = ring[at]
             if s[NARROW]:
                 value = value << 4 | value >> 8  # as read_u16 does
             total += value

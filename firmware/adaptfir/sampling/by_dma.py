@@ -1,7 +1,11 @@
-"""A Pico's ADC converts its pins in turn by its own clock, and DMA stores the results."""
+"""A Pico's ADC converts its pins in turn by its own clock, and DMA stores the results.
+
+One channel fills a slot, and another then hands it the next slot's address from a list. The slot
+before the oldest has 0 there, which stops both. So a program that ends without closing them leaves
+nothing writing into the heap, which a soft reset would not prevent.
+"""
 
 import sys
-from array import array
 
 import rp2
 import uctypes
@@ -10,16 +14,16 @@ from micropython import const
 
 from ..shared.making import bits_in, zeros
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
 _CLOCK_HZ = const(48_000_000)
 _LEAST_CONVERSIONS = const(733)  # a second: the divider has 16 bits
 _MOST_CONVERSIONS = const(500_000)
 _FIRST_PIN = const(26)
 
-# The ADC's registers, and their bits
-_CONTROL = const(0)
-_FIFO_CONTROL = const(8)
-_FIFO = const(12)
-_DIVIDER = const(16)
+# Bits of the ADC's registers
 _ENABLED = const(1)
 _SENSOR_ENABLED = const(2)
 _FREE_RUNNING = const(8)
@@ -27,13 +31,12 @@ _READY = const(1 << 8)
 _EMPTY = const(1 << 8)
 _FIFO_WITH_DMA = const(1 << 24 | 9)
 
-_COUNT_AND_TRIGGER = const(7)  # of a DMA channel's registers
+_ADDRESS_AND_TRIGGER = const(11)  # of a DMA channel's registers
 
 
 class ByDma:
-    lap = 1 << 24  # readings, after which a second channel starts the first again
     narrow = True
-    slips = 0
+    running: "ByDma | None" = None  # there is one ADC; this also keeps the ring from being freed
 
     def __init__(self, pins: "tuple[int, ...]", rate_hz: int) -> None:
         conversions = rate_hz * len(pins)
@@ -44,58 +47,78 @@ class ByDma:
         self._conversions = conversions * self.readings
         self._pins = pins
         second_chip = "RP2350" in sys.implementation._machine
-        self._adc, self._request = (0x400A0000, 48) if second_chip else (0x4004C000, 36)
-        self._store = self._restart = None
+        adc, self._request = (0x400A0000, 48) if second_chip else (0x4004C000, 36)
+        # These are big integers, so working them out later would allocate.
+        self._control, self._fifo_control, self._fifo = adc, adc + 8, adc + 12
+        self._divider_register = adc + 16
+        self.overruns = 0
 
     def _halt(self) -> None:
-        adc = self._adc
-        mem32[adc + _CONTROL] = mem32[adc + _CONTROL] & _SENSOR_ENABLED | _ENABLED
-        while not mem32[adc + _CONTROL] & _READY:
+        mem32[self._control] = mem32[self._control] & _SENSOR_ENABLED | _ENABLED
+        while not mem32[self._control] & _READY:
             pass
-        mem32[adc + _FIFO_CONTROL] = mem32[adc + _DIVIDER] = 0
-        while not mem32[adc + _FIFO_CONTROL] & _EMPTY:
-            _ = mem32[adc + _FIFO]
+        while not mem32[self._fifo_control] & _EMPTY:
+            _ = mem32[self._fifo]
+        mem32[self._fifo_control] = mem32[self._divider_register] = 0
 
-    def start(self, size: int) -> "tuple[array[int], int]":
-        """The ring's array, and its start there: DMA wraps at a multiple of its size."""
+    def start(self, ring: "array[int]", slots: int) -> None:
         for pin in self._pins:
             ADC(pin)
-        self._halt()
-        adc, self._room, self._lap = self._adc, zeros("H", 2 * size), array("I", [self.lap])
-        address = uctypes.addressof(self._room)
-        start = -address % (2 * size)
-        self._store, self._restart = store, restart = rp2.DMA(), rp2.DMA()
-        once = restart.pack_ctrl(inc_read=False, inc_write=False)
-        restart.config(
-            read=self._lap, write=store.registers[_COUNT_AND_TRIGGER:], count=1, ctrl=once
+        if ByDma.running:
+            ByDma.running.stop()
+        self._ring, self._slots, self._slot_bytes = ring, slots, 2 * len(ring) // slots
+        self._first_address = uctypes.addressof(ring)
+        room = zeros(
+            "i", 2 * slots
+        )  # DMA wraps around a list that starts at a multiple of its size
+        self._list = memoryview(room)[-uctypes.addressof(room) % (4 * slots) // 4 :]
+        self._list_address = uctypes.addressof(self._list)
+        self._fill, self._next = fill, following = rp2.DMA(), rp2.DMA()
+        ByDma.running = self
+        fill.active(False)  # in case another program has left it running
+        paced = fill.pack_ctrl(
+            size=1, inc_read=False, treq_sel=self._request, chain_to=following.channel, high_pri=1
         )
-        around = store.pack_ctrl(
-            size=1,
-            inc_read=False,
-            ring_sel=True,
-            ring_size=bits_in(size),
-            treq_sel=self._request,
-            chain_to=restart.channel,
-            high_pri=True,
-        )
-        store.config(
-            read=adc + _FIFO, write=address + start, count=self.lap, ctrl=around, trigger=True
-        )
-        mem32[adc + _FIFO_CONTROL] = _FIFO_WITH_DMA
-        mem32[adc + _DIVIDER] = ((_CLOCK_HZ << 9) // self._conversions + 1 >> 1) - 256
+        fill.config(read=self._fifo, count=len(ring) // slots, ctrl=paced)
+        around = following.pack_ctrl(inc_write=False, ring_size=bits_in(slots) + 1)
+        following.config(write=fill.registers[_ADDRESS_AND_TRIGGER:], count=1, ctrl=around)
         in_turn = sum(1 << (pin - _FIRST_PIN) for pin in self._pins) << 16
-        mem32[adc + _CONTROL] |= in_turn | (min(self._pins) - _FIRST_PIN) << 12
-        mem32[adc + _CONTROL] |= _FREE_RUNNING
-        return self._room, start // 2
+        self._selection = in_turn | (min(self._pins) - _FIRST_PIN) << 12
+        self._divider = ((_CLOCK_HZ << 9) // self._conversions + 1 >> 1) - 256
+        self._run_from(0)
 
-    def written(self) -> int:
-        if self._store is None:
-            raise ValueError("the sampler is closed")
-        return -self._store.count
+    def _run_from(self, slot: int) -> None:
+        self._halt()
+        for each in range(self._slots):
+            self._list[each] = self._first_address + each * self._slot_bytes
+        self._list[(slot - 1) % self._slots] = 0
+        self._next.read = self._list_address + 4 * slot
+        self._next.active(True)
+        mem32[self._fifo_control] = _FIFO_WITH_DMA
+        mem32[self._divider_register] = self._divider
+        mem32[self._control] |= self._selection
+        mem32[self._control] |= _FREE_RUNNING
+
+    def is_full(self, slot: int) -> bool:
+        if ByDma.running is not self:
+            raise OSError("another Sampler has taken the ADC")
+        if not self._fill.write:  # it has met the 0, and the ADC has lost its place among the pins
+            self.overruns += 1
+            self._run_from(slot)
+            return False
+        filling = ((self._next.read - self._list_address) // 4 - 1) % self._slots
+        return bool(filling != slot)
+
+    def release(self, slot: int) -> None:
+        earlier = (slot - 1) % self._slots
+        self._list[slot] = 0
+        self._list[earlier] = self._first_address + earlier * self._slot_bytes
 
     def stop(self) -> None:
-        if self._store and self._restart:
+        if ByDma.running is self:
+            ByDma.running = None
             self._halt()
-            self._restart.close()
-            self._store.close()
-            self._store = self._restart = None
+            self._next.ctrl = 0  # or stopping the other might start it again
+            self._fill.active(False)  # closing a channel does not stop it
+            self._next.close()
+            self._fill.close()

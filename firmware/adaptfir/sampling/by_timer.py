@@ -5,8 +5,6 @@ from time import ticks_diff, ticks_us  # type: ignore[attr-defined]
 
 from machine import ADC, Pin, Timer
 
-from ..shared.making import zeros
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
@@ -31,7 +29,6 @@ def _started(number: "int | None", rate_hz: int, callback: "Any") -> "Any":
 
 
 class ByTimer:
-    lap = 1 << 24
     narrow = False
     readings = 1
 
@@ -43,36 +40,39 @@ class ByTimer:
         self.places = range(len(pins))
         self._rate_hz, self._number = rate_hz, number
         self._period_q4 = 16_000_000 // rate_hz
-        self._timer: Any = None
         self._last_us: int | None = None
-        self.slips = self._written = self._lateness_q4 = 0
+        self.overruns = self._lateness_q4 = self._at = self._filling = self._oldest = 0
 
-    def start(self, size: int) -> "tuple[array[int], int]":
-        self._ring = zeros("H", size)
+    def start(self, ring: "array[int]", slots: int) -> None:
+        self._ring, self._slots, self._per_slot = ring, slots, len(ring) // slots
         self._timer = _started(self._number, self._rate_hz, self._sample)
-        return self._ring, 0
 
     def _sample(self, _: object) -> None:
-        now, ring, at = ticks_us(), self._ring, self._written
-        mask = len(ring) - 1
+        now, ring, at = ticks_us(), self._ring, self._at
         for read in self._readers:
-            ring[at & mask] = read()
+            ring[at] = read()
             at += 1
-        self._written = at & (self.lap - 1)
+        if at % self._per_slot == 0:
+            following = (self._filling + 1) % self._slots
+            if following == self._oldest:
+                self.overruns += 1
+            else:
+                self._filling = following
+            at = self._filling * self._per_slot
+        self._at = at
         if self._last_us is not None:
             lateness = self._lateness_q4 + (ticks_diff(now, self._last_us) << 4) - self._period_q4
             if 4 * abs(lateness) > 3 * self._period_q4:
-                self.slips += 1
+                self.overruns += 1
                 lateness = 0
             self._lateness_q4 = lateness - (lateness >> 8)  # forgives a period that was rounded
         self._last_us = now
 
-    def written(self) -> int:
-        if self._timer is None:
-            raise ValueError("the sampler is closed")
-        return self._written
+    def is_full(self, slot: int) -> bool:
+        return slot != self._filling
+
+    def release(self, slot: int) -> None:
+        self._oldest = (slot + 1) % self._slots
 
     def stop(self) -> None:
-        if self._timer:
-            self._timer.deinit()
-            self._timer = None
+        self._timer.deinit()

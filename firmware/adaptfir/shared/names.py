@@ -14,6 +14,7 @@ NAMES = (  # tools/update_lists.py writes them
     "Notch", "Sampler", "SignData", "SignDataNLMS", "SignError", "SignErrorNLMS", "SignSign",
 )
 # fmt: on
+_BY_NAME_ONLY = ("BandPass", "Decimator", "Sampler")  # a stand-in takes 100 bytes on every board
 
 
 def _home(name: str) -> str:
@@ -49,7 +50,7 @@ def stand_in(cls: "Any") -> None:
     package = __import__(__name__.split(".")[0])
     for name in NAMES:
         value = package.__dict__.get(name)
-        if value is None and not name.islower() and name != "Sampler":  # which is no Block
+        if value is None and not name.islower() and name not in _BY_NAME_ONLY:
             setattr(package, name, type(name, (Block,), {}))
         elif isinstance(value, type) and issubclass(cls, value):
             _copy(find(name), value)

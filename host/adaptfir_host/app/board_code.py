@@ -63,8 +63,8 @@ def _manual(jobs: list[Job]) -> list[str]:
     for number, job in enumerate(jobs):
         late = job.wired()[1]
         lines += _comment(
-            f"{place('e', number, len(jobs))} is an array('h') that gets the output, in units of"
-            f" {1 / job.d.gain:.6g} of d's." + (f" It is {late} samples late." if late else "")
+            f"{place('e', number, len(jobs))} is an array('h') that gets the output; 1 in it is"
+            f" {1 / job.d.gain:.6g} in d." + (f" It is {late} samples late." if late else "")
         )
     if factor > 1:
         lines += _comment(f"There is one output for each {factor} samples; it returns how many.")

@@ -7,7 +7,7 @@ import traceback
 import typer
 
 from ..errors import AdaptfirError, InputError
-from .commands import bench, check, demo, flash, replay, run, tune
+from .commands import bench, capture, check, demo, flash, replay, run, tune
 from .printing import printable
 
 _BAD_INPUT = InputError.exit_status
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    capture.capture,
     run.run,
     replay.replay,
     tune.tune,

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..analysis.drift import drift_ppm
 from ..analysis.path import PathEstimate
 from ..analysis.stage import Stage
-from ..vectors import Samples
+from ..vectors import Floats, Samples
 
 if TYPE_CHECKING:
     from ..analysis.lines import HumLines
@@ -61,6 +63,18 @@ def no_hum(lines: "HumLines", rate: float) -> str:
         f"{missing}, but there is a line at {found:.1f} Hz. Give --hum {found:.1f}; or, if the"
         f" mains is at {said:g} Hz, the true rate is about {rate * said / found:.4g}."
     )
+
+
+def channel_faults(names: list[str], rows: Floats) -> list[str]:
+    """Of a capture."""
+    notes, limits = [], np.iinfo(rows.dtype)
+    for name, values in zip(names, rows.T, strict=True):
+        at_limit = np.mean((values == limits.min) | (values == limits.max))
+        if values.min() == values.max():
+            notes.append(f"{name} never changes; check its wiring.")
+        elif at_limit:
+            notes.append(f"{name} is at the end of its range in {at_limit:.2%} of its samples.")
+    return notes
 
 
 def tones(cycles_a_sample: list[float], rate: float | None) -> str:

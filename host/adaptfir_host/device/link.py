@@ -110,6 +110,18 @@ class Link:
             ):
                 raise LinkError(self._diagnosis())
 
+    def unasked(self) -> Iterator[Reply]:
+        """The frames that a program at the raw REPL sends, until it ends or falls silent."""
+        heard_at = time.monotonic()
+        while time.monotonic() - heard_at < self._timeout_s:
+            if reply := self._receive():
+                yield reply
+                self.text, heard_at = b"", time.monotonic()
+            elif self._left_agent():
+                raise LinkError(self._diagnosis())
+            elif (self.text + self._received).endswith(b"\x04\x04>"):
+                return
+
     def send_and_forget(self, kind: int, payload: bytes) -> None:
         """For the last request, which nobody would answer twice."""
         self.in_step = False

@@ -106,7 +106,7 @@ class _SectionsModel(Model):
             yield from agree("the output", e, expected, 0.5 + bound)
         found = self.resumed(after)
         yield from agree("the origin", found.origin or 0, reference.origin or 0)
-        bounds = 2 * reference.sections[:, :1] * bound + 2 * _SIGNAL_UNIT
+        bounds = 2 * reference.sections[:, :1] * bound + 4 * _SIGNAL_UNIT  # and the carries
         yield from agree("integrator", found.integrators, reference.integrators, bounds)
 
     def tolerance_lsb(self, d: Floats) -> float:

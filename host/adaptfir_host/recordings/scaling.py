@@ -102,10 +102,10 @@ class Channel:
         if self.bits:
             return "h" if self.bits <= 16 else "i"
         low, high = self.raw(np.array([self.values.min(), self.values.max()], np.float64))
-        if low >= 0 and high <= 65535 and self.counts == 1:
-            return "H"
-        return "h" if low >= -32768 and high <= 32767 else "i"
+        if self.counts != 1 or high > 65535 or low < -32768 or (low < 0 and high > 32767):
+            return "i"
+        return "h" if low < 0 else "H"
 
     def at_rest(self) -> float:
         """The value that a sample of 0 stands for."""
-        return self.origin + self.offset * 2**self.dropped_bits / self.counts
+        return self.origin + (self.offset << self.dropped_bits) / self.counts

@@ -1,6 +1,7 @@
 from typing import Annotated
 
 from ...errors import InputError
+from ...models.choices import DEFAULT_FILTER, DEFAULT_TAPS
 from ...progress import progress_bar
 from .. import options, printing
 from ..options import option
@@ -13,6 +14,17 @@ def bench(
         list[str] | None, option("Only this filter; may be repeated.", "NAME", "--filter")
     ] = None,
     taps: Annotated[list[int] | None, option("Only this length; may be repeated.", "N")] = None,
+    settings: options.Settings = None,
+    canceller: Annotated[
+        bool, option("Each filter inside Canceller, or alone.", None, "--canceller/--bare")
+    ] = False,
+    delay: Annotated[int, option("Canceller's delay; it implies --canceller.", "N")] = 0,
+    hum: options.Hum = None,
+    notch: options.Notch = False,
+    enhance: options.Enhance = False,
+    band: options.Band = None,
+    decimate: options.Decimate = None,
+    rate: Annotated[float | None, option("Samples a second, for --hum and --band.", "HZ")] = None,
     block: Annotated[
         int, option("Samples in each call, a power of two up to 256; 0 times step().", "N")
     ] = 64,
@@ -22,22 +34,39 @@ def bench(
     as_json: options.AsJson = False,
 ) -> None:
     """Measure each filter's speed and memory on a device."""
+    from ...analysis.front_end import FrontEnd
     from ...device.bench import Bench, check_block, standard_rows, standard_vectors
     from ...device.device import Block
     from ...device.targets import open_target
-    from ...models.spec import filter_name
+    from ...models.settings import parse_settings
+    from ...models.spec import FilterSpec, filter_name
+    from ..planning import hum_spec
 
     check_block(block)
-    input_count = 2
-    rows: list[tuple[Block, int]] = []
+    chosen = parse_settings(settings or [])
+    front = FrontEnd.of(band, decimate, rate)
+    specs = list(front.specs)
+    if hum is not None:
+        if not (rate and rate > 0):
+            raise InputError("--hum needs the sample rate; give --rate")
+        specs.append(hum_spec(hum, rate / front.factor, **chosen))
+    if notch or enhance:
+        specs.append(FilterSpec("notch", 1, chosen | ({"enhance": True} if enhance else {})))
+    rows: list[tuple[Block, int]] = [(spec, block) for spec in specs]
+    wrapped = canceller or bool(delay)
+    if names or taps or wrapped or (chosen and specs == list(front.specs)):
+        named = list(map(filter_name, names or [DEFAULT_FILTER] * bool(chosen)))
+        for spec, _ in standard_rows(named, taps or ([] if named else [DEFAULT_TAPS])):
+            given = {**spec.settings, **chosen}
+            rows.append((FilterSpec(spec.name, spec.taps, given, wrapped, delay), block))
+    inputs = None
     if mine := options.own_block(own, make, reference):
-        if names or taps or not block:
+        if rows or not block:
             raise InputError("--own takes no --filter or --taps, and a --block of at least 1")
-        rows, input_count = [(mine, block)], mine.reference_inputs
-    else:
-        rows += standard_rows(list(map(filter_name, names or [])), taps or [], block)
+        rows, inputs = [(mine, block)], standard_vectors()[-mine.reference_inputs :]
+    rows = rows or [*standard_rows([], [], block)]
     with open_target(target, build) as device, progress_bar("Timing", len(rows)) as advance:
         if not mine:
             device.need_firmware()
-        report = Bench(device, standard_vectors()[-input_count:]).report(rows, advance)
+        report = Bench(device, inputs).report(rows, advance)
     options.finish(report, as_json, printing.bench_summary(report))

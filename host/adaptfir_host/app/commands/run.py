@@ -119,7 +119,7 @@ def run(
 
     inputs = block.reference_inputs if block else spec.model.inputs if spec else 2
     needs_x = inputs == 2 and not (hum is not None or notch or enhance)
-    has_front_end = band is not None or (decimate or 1) != 1
+    has_front_end = band is not None or decimate not in (None, 1)
     recording = read_recording(
         file,
         d_file,
