@@ -17,12 +17,15 @@ import numpy as np
 import bare_metal
 import baselines
 import hosted
-from adaptfir_host import FilterSpec, open_target
+from adaptfir_host import Device, FilterSpec, open_target
 from adaptfir_host.analysis.costs import COSTS_FILE
 from adaptfir_host.app import plots
 from adaptfir_host.device.bench import BLOCK, STEP, Bench, standard_rows, standard_vectors
+from adaptfir_host.device.module_timing import time_module
 from adaptfir_host.device.repl import Repl
 from adaptfir_host.models.model import filter_models
+from adaptfir_host.models.sections import BandPassModel, DecimatorModel
+from adaptfir_host.models.signals import identification
 from adaptfir_host.vectors import quantise
 from pages import DOCS, fill
 
@@ -35,7 +38,7 @@ BLOCKS = (STEP, 1, 16, 64, 256)
 CMSIS = ("arm_lms_q15", "arm_lms_norm_q15")
 WRAPPED, HUM = FilterSpec("nlms", 32, canceller=True), FilterSpec.hum(50, 1000)
 EACH = [*(FilterSpec(name, 32) for name in FILTERS), FilterSpec("sign-sign", 16), WRAPPED, HUM]
-EACH.append(FilterSpec("notch"))
+EACH += [FilterSpec("notch"), BandPassModel.example(), DecimatorModel.example()]
 VIPER_ROWS = [
     (spec, BLOCK)
     for spec in (
@@ -84,6 +87,38 @@ def measure_baselines(repl: Repl) -> Results:
     return cycles
 
 
+def noisy_factors(device: Device, results: Results) -> dict[str, float]:
+    """How much more than its parts each canceller costs on a d that is mostly wanted signal."""
+    with device.prompt() as repl:
+        repl.soft_reset()
+    bench = Bench(device, identification(0, 768, 8, -18, 3, 0.9))
+    around = results[WRAPPED.code(), BLOCK]["cycles"] - results["NLMS(32)", BLOCK]["cycles"]
+    factors = {}
+    for name, class_name in FILTERS.items():
+        noisy = bench.time(FilterSpec(name, 32, canceller=True), BLOCK)["cycles"]
+        parts = results[f"{class_name}(32)", BLOCK]["cycles"] + around
+        factors[name] = round(max(noisy / parts, 1), 3)
+    return factors
+
+
+def module_costs(report: Results) -> dict[str, list[int]]:
+    """The cycles and heap of a module for a board, and of each of its inputs, less its filters."""
+    nlms = next(row for row in report["results"] if row["code"] == "NLMS(8)")
+    x, d = (("H", vector.astype(int) + 32768) for vector in standard_vectors())
+    imports = "from adaptfir import NLMS\nfrom adaptfir.pipeline import Chain, Input\n"
+    scaled = "Input(32768, 129, 7)"
+    one, two = (
+        np.array(
+            time_module(f"{imports}process = Chain({scaled}{links}).process", [x] * n, [d], 256)
+        )
+        for n in (1, 2)
+        for links in [f", (NLMS(8), {scaled})" * n]
+    )
+    each_input = two - one - (nlms["cycles"], nlms["state_bytes"])
+    module = one - 2 * each_input - (nlms["cycles"], nlms["heap_bytes"])
+    return {"module": module.tolist(), "module_input": each_input.tolist()}
+
+
 def measure(build: str) -> Results:
     rows = [(FilterSpec(name, taps), BLOCK) for name in GRADIENT_FILTERS for taps in LENGTHS]
     rows += [(FilterSpec("amfa", taps), BLOCK) for taps in AMFA_LENGTHS]
@@ -106,6 +141,8 @@ def measure(build: str) -> Results:
             results["heap", spec.code()] = bench.heap_bytes(spec)
         recorded = standard_rows([], []) if build == "native" else VIPER_ROWS
         report = bench.report(recorded, lambda _: None, heap=build == "native")
+        if build == "native":
+            report |= module_costs(report) | {"noisy_factors": noisy_factors(device, results)}
         (COSTS_FILE if build == "native" else VIPER_FILE).write_text(
             json.dumps(report, indent=1) + "\n"
         )

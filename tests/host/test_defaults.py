@@ -63,7 +63,7 @@ def test_an_unrelated_x_takes_nothing_and_claims_nothing(tmp_path):
 
 def test_it_chooses_the_length_delay_and_shift_and_says_so(tmp_path):
     weak = noise(1, 20000)
-    x = weak + 12 * np.sin(np.arange(20000) * 3.1)  # most of x's range is nothing to d
+    x = weak + 4 * np.sin(np.arange(20000) * 3.1)  # most of x's range is nothing to d
     echo = through(
         np.r_[np.zeros(700), np.convolve(decaying_path(np.random.default_rng(2), 40), [1, 2, 1])], x
     )
@@ -76,11 +76,12 @@ def test_it_chooses_the_length_delay_and_shift_and_says_so(tmp_path):
 
 
 def test_a_path_beyond_the_weights_range_gets_its_shift(tmp_path):
-    x = noise(1) + 60 * np.sin(AT * np.pi / 2)
+    x = noise(1) + 20 * np.sin(AT * np.pi / 2)
     d = through(np.array([1, 0, 1]), x) * (AT > 2)
     e, summary, _ = run(table(tmp_path, x=x, d=d))
     assert "shift=" in summary["filter"]
-    assert cancelled_db(d, e) > 15
+    options = summary["notes"][0].partition("it chose ")[2].partition(" --set")[0].split()
+    assert cancelled_db(d, e) > cancelled_db(d, run(tmp_path / "in.csv", *options)[0]) + 3
 
 
 def test_the_output_keeps_the_wanted_signals_range_and_precision(tmp_path):

@@ -34,28 +34,30 @@ def is_measured(name: str) -> bool:
     return any(row["filter"] == name for row in _table()["results"])
 
 
-def _bare(name: str, size: int) -> Cost:
+def _bare(name: str, size: int, key: str) -> int:
     rows = [
         r for r in _table()["results"] if r["filter"] == name and r["block"] and not r["canceller"]
     ]
     above = next((i for i, row in enumerate(rows) if i and row["size"] >= size), len(rows) - 1)
     low, high = rows[above - 1], rows[above]
     share = (size - low["size"]) / (high["size"] - low["size"] or 1)
-    cycles, ram = (
-        round(low[key] + share * (high[key] - low[key])) for key in ("cycles", "heap_bytes")
-    )
-    return Cost(cycles, ram)
+    return round(float(low[key] + share * (high[key] - low[key])))
+
+
+def _measure(spec: FilterSpec, key: str) -> int:
+    """One of `bench`'s figures."""
+    own = _bare(spec.name, spec.model.size, key)
+    if not spec.canceller:
+        return own
+    wrapped = next(row for row in _table()["results"] if row["canceller"])
+    own += wrapped[key] - _bare(wrapped["filter"], wrapped["size"], key)
+    return own if key == "cycles" else own + 2 * abs(spec.delay)
 
 
 def pico_cost(spec: FilterSpec) -> Cost:
     """In blocks of 64, on the native build, with a d that keeps the filter learning."""
-    cycles, ram_bytes = _bare(spec.name, spec.model.size)
-    if spec.canceller:
-        wrapped = next(row for row in _table()["results"] if row["canceller"])
-        alone = _bare(wrapped["filter"], wrapped["size"])
-        cycles += wrapped["cycles"] - alone.cycles
-        ram_bytes += wrapped["heap_bytes"] - alone.ram_bytes + 2 * abs(spec.delay)
-    return Cost(round(cycles * _table()["noisy_factors"].get(spec.name, 1)), ram_bytes)
+    factor = _table()["noisy_factors"].get(spec.name, 1)
+    return Cost(round(_measure(spec, "cycles") * factor), _measure(spec, "heap_bytes"))
 
 
 def chain_cost(front: FrontEnd, specs: Sequence[FilterSpec], inputs: int) -> Cost:
@@ -67,5 +69,9 @@ def chain_cost(front: FrontEnd, specs: Sequence[FilterSpec], inputs: int) -> Cos
         cycles += round((pico_cost(spec).cycles - each_input.cycles) / front.factor)
         cycles += each_input.cycles
     ram_bytes = module.ram_bytes + inputs * each_input.ram_bytes
-    ram_bytes += sum(pico_cost(spec).ram_bytes for spec in (*front.specs[:1], *specs))
+    loaded = set()
+    for spec in (*front.specs * inputs, *specs):  # blocks of a kind share their code
+        is_first = (kind := spec.model.kernel if spec in front.specs else spec.name) not in loaded
+        ram_bytes += _measure(spec, "heap_bytes" if is_first else "state_bytes")
+        loaded.add(kind)
     return Cost(cycles, ram_bytes)

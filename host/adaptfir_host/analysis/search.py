@@ -93,7 +93,9 @@ class Search:
         return lengths
 
     def _best_length(self, spec: FilterSpec, starts: Iterable[int]) -> Trial | None:
-        """Climbs from the best of a few lengths."""
+        """Climbs from the best of a few lengths. One doubling may add only taps that the path's
+        estimate has misplaced, so the quickest learner looks two ahead."""
+        ahead = 2 if spec.name == QUICKEST_LEARNER else 1
         if not (lengths := self._lengths(spec)):
             return None
         nearest = {min(lengths, key=lambda n: abs(n - start)) for start in starts}
@@ -102,7 +104,7 @@ class Search:
         while best and best.stage.spec.taps not in seen:
             seen.add(best.stage.spec.taps)
             at = lengths.index(best.stage.spec.taps)
-            around = [n for n in lengths[max(at - 1, 0) : at + 2] if n not in seen]
+            around = [n for n in lengths[max(at - 1, 0) : at + 1 + ahead] if n not in seen]
             best = self._best((self._sized(best.stage.spec, n) for n in around), best)
         return best
 

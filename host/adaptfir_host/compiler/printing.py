@@ -44,6 +44,9 @@ def printed(statements: list[ast.stmt], keep_lines: bool = False) -> str:
             node.type_comment = None
         if getattr(node, "body", None) == []:
             node.body = [ast.Pass(lineno=0)]  # type: ignore[attr-defined]
+        match node:  # in brackets, as unparse has it, MicroPython would allocate the tuple
+            case ast.Assign([ast.Tuple()], ast.Tuple([_, _, *_] as values)):
+                node.value = load(", ".join(map(ast.unparse, values)))
     text = ast.unparse(tree)
     if not keep_lines:
         return text + "\n"

@@ -93,8 +93,9 @@ class Bench:
                 device.call("hold", number, attached=vector)
             self._held = held
         device.expect_inputs(model.inputs if model else len(inputs))
-        for at in range(0, count, BLOCK):
-            device.call("time", BLOCK, at % WARM_UP, BLOCK)
+        piece = BLOCK if count == WARM_UP else WARM_UP  # a long warm-up would be mostly link
+        for at in range(0, count, piece):
+            device.call("time", BLOCK, at % WARM_UP, piece)
 
     def time(self, block: Block, length: int) -> dict[str, Any]:
         device = self._device
