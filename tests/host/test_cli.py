@@ -13,7 +13,7 @@ import soundfile
 from adaptfir_host import InputError, RecordedRun
 from adaptfir_host.models.signals import heartbeat, identification
 from adaptfir_host.vectors import sha256
-from support import ROOT, cli, cli_json, level, save_table
+from support import NO_PICO, ROOT, cli, cli_json, level, save_table
 
 pytestmark = pytest.mark.usefixtures("unix_platform")
 
@@ -198,10 +198,12 @@ def test_the_guides_commands(guide, tmp_path):
         header="input,output",
         comments="",
     )
+    axes = np.column_stack([x, np.roll(x, 2000), np.roll(x, 4000), d])
+    np.savetxt(tmp_path / "wrist.csv", axes, "%d", ",", header="ax,ay,az,ppg", comments="")
     soundfile.write(tmp_path / "microphones.wav", np.column_stack([x, d]), 16000)
     soundfile.write(tmp_path / "speaker.wav", x, 16000)
     soundfile.write(tmp_path / "microphone.wav", np.roll(d, 200), 16000)
     commands = re.findall(r"^adaptfir (.*)", guide.read_text(), re.M)
     assert commands
     for command in commands:
-        assert " dB" in cli(*shlex.split(command), cwd=tmp_path)
+        assert " dB" in cli(*shlex.split(command), cwd=tmp_path, **NO_PICO)

@@ -9,6 +9,8 @@ from ..vectors import Floats, Samples, window_powers
 MOST_DELAY = 32768
 _MOST_SAMPLES = 2**19
 _FADE = 256  # samples
+_BANDS = 64
+_NEAR = 2  # samples
 _SIGNIFICANT = 6  # standard deviations above the correlation's own noise
 
 
@@ -20,10 +22,24 @@ def loudest_stretch(x: Samples, length: int) -> slice:
     return slice(start, start + length)
 
 
+def _floor(sizes: Floats) -> float:
+    return float(1e-3 * sizes.mean() + 1e-9)
+
+
+def _clear_lags(spectrum: Floats, reach: int) -> tuple[Floats, Floats]:
+    """Those at which its response stands out, and its energy there."""
+    lags = np.arange(-reach, reach + 1)
+    values = np.fft.irfft(spectrum)[lags]
+    noise = max(np.median(np.abs(values)) / 0.6745, np.abs(values).max() / 100)
+    clear = np.abs(values) > _SIGNIFICANT * noise
+    return lags[clear], values[clear] ** 2
+
+
 @dataclass(frozen=True)
 class PathEstimate:
     lags: Floats  # those at which d follows x; negative where it leads
     energies: Floats
+    peak: int = 0
 
     @classmethod
     def of(cls, x: Samples, d: Samples) -> "PathEstimate":
@@ -35,22 +51,23 @@ class PathEstimate:
         taper = np.sin(np.pi / 2 * np.minimum(fade, fade[::-1])) ** 2
         of_x, of_d = (np.fft.rfft((v - v.mean()) * taper, size) for v in (x, d))
         cross = of_d * of_x.conj()
-        # Whitening sharpens the peak; the floor keeps empty bands from adding noise.
-        correlation = np.fft.irfft(cross / (np.abs(cross) + 1e-3 * np.abs(cross).mean() + 1e-9))
         reach = min(len(x) // 3, MOST_DELAY)
-        lags = np.arange(-reach, reach + 1)
-        values = correlation[lags]
-        noise = max(np.median(np.abs(values)) / 0.6745, np.abs(values).max() / 100)
-        clear = np.abs(values) > _SIGNIFICANT * noise
-        return cls(lags[clear], values[clear] ** 2)
+        # Whitening sharpens the peak; the floor keeps empty bands from adding noise.
+        lags, energies = _clear_lags(cross / (np.abs(cross) + _floor(np.abs(cross))), reach)
+        if not len(lags):
+            return cls(lags, energies)
+        peak = int(lags[np.argmax(energies)])
+        # But it smears the rest both ways. The path itself is noisier, and may not show.
+        power = np.abs(of_x) ** 2
+        bands = np.array_split(power, min(_BANDS, len(power)))
+        usual = np.repeat([np.median(band) for band in bands], list(map(len, bands)))
+        path = _clear_lags(cross / (power + usual + _floor(power)), reach)
+        shows = np.any(np.abs(path[0] - peak) <= _NEAR)
+        return cls(*(path if shows else (lags, energies)), peak)
 
     @property
     def found(self) -> bool:
         return len(self.lags) > 0
-
-    @property
-    def peak(self) -> int:
-        return int(self.lags[np.argmax(self.energies)])
 
     def share(self, delay: int, taps: int) -> float:
         """Of the path's energy, how much a filter would cover."""

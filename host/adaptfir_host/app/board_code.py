@@ -22,8 +22,8 @@ def _raw_values(channel: Channel) -> str:
     if channel.bits:
         return f"signed {channel.bits}-bit sound, in an array('{channel.type_code()}')"
     values = f"(value - {channel.origin!r})".replace("- -", "+ ") if channel.origin else "value"
-    values = f"round({values} * {channel.counts:g})" if channel.counts != 1 else values
-    what = "the recording's whole numbers" if values == "value" else values
+    scaled = f"{values} * {channel.counts:g}"
+    what = "the recording's whole numbers" if scaled == "value * 1" else f"round({scaled})"
     return f"{what}, in an array('{channel.type_code()}')"
 
 

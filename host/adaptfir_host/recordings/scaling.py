@@ -21,7 +21,7 @@ def _pieces(values: Floats) -> Iterator[Floats]:
 
 def _counts_in_a_unit(values: Floats, peak: float) -> float:
     """The least of the usual factors that makes whole numbers of them, or else one fine enough."""
-    finest = float(10.0 ** math.floor(math.log10(_FINE_PEAK / peak))) if peak > 1e-290 else 1.0
+    finest = float(f"1e{math.floor(math.log10(_FINE_PEAK / peak))}") if peak > 1e-290 else 1.0
     for counts in (1.0, 1e1, 1e2, 1e3, 1e4, 2.0**15, 1e5, 1e6):
         scaled = (piece * counts for piece in _pieces(values))
         if peak * counts <= _MOST_RAW and all(np.abs(v - np.rint(v)).max() < 1e-6 for v in scaled):
