@@ -103,7 +103,7 @@ class NativeModule(Processor):
         context, names, constants, table, self._instance_type = (
             _TABLES + 0x200 * i for i in range(1, 6)
         )
-        self.write(_TABLES, 0, context)
+        self.write(_TABLES, 0, context, 0, CODE)  # the function object of the module's body
         self.write(context, 0, 0, names, constants)
         self.cpu.mem_write(names, struct.pack(f"<{len(self._names)}H", *range(len(self._names))))
         self.write(constants, table)

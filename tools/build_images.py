@@ -1,11 +1,14 @@
 """Builds MicroPython 1.25 from Debian 13's sources, into adaptfir's cache.
 
 pico.uf2          for the pico-sim target
-mps2-an385.elf    for the qemu target
+mps2-an385.elf    for the qemu target: a Cortex-M3
+mps2-an500.elf    the same for a Cortex-M7 with hard floats, which runs code in RAM as an nRF52 does
+virt-rv32.elf     the same for RV32
 micropython-bare  a unix port with no native emitter, floats or big integers, for the tests
 
 It needs Debian 12 or later, with: build-essential cmake debian-archive-keyring dpkg-dev
 gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib pkg-config
+gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf
 """
 
 import getpass
@@ -44,6 +47,29 @@ static int do_repl(void) {
     return 0;
 }
 __attribute__((unused)) static int do_line_repl(void) {"""
+
+# This release has no Cortex-M7 board for QEMU. An nRF52 calls code in RAM at a second address
+# (from 1.26), and this machine has one too, 4 MB up.
+_CORTEX_M7_BOARD = {
+    "mpconfigboard.mk": """QEMU_ARCH = arm
+QEMU_MACHINE = mps2-an500
+CFLAGS += -mthumb -mcpu=cortex-m7 -mfloat-abi=hard -mfpu=fpv5-d16 -DQEMU_SOC_MPS2
+CFLAGS += -DMICROPY_HW_MCU_NAME='"Cortex-M7"' -DMP_CONFIGFILE='"$(BOARD_DIR)/aliased.h"'
+LDFLAGS += -Wl,--wrap=uart_init
+LDSCRIPT = mcu/arm/mps2.ld
+SRC_BOARD_O = shared/runtime/gchelper_native.o shared/runtime/gchelper_thumb2.o $(BOARD_DIR)/fpu.o
+""",
+    "aliased.h": """#include <mpconfigport.h>
+#undef MICROPY_MAKE_POINTER_CALLABLE
+#define MICROPY_MAKE_POINTER_CALLABLE(p) ((void *)(((mp_uint_t)(p) + 0x400000) | 1))
+""",
+    "fpu.c": """void __real_uart_init(void);
+void __wrap_uart_init(void) {
+    *(volatile unsigned *)0xE000ED88 |= 15 << 20;  // CPACR: switches the FPU on
+    __real_uart_init();
+}
+""",
+}
 
 
 def _run(*command: str | Path, folder: Path) -> str:
@@ -153,20 +179,39 @@ def pico() -> Path:
     return port / "build/pico.uf2"
 
 
-def qemu(manifest: Path | None = None) -> Path:
-    """With a manifest, the image has that code frozen into it."""
-    port, build = source_tree() / "ports/qemu", "build-frozen" if manifest else "build"
-    if manifest:
-        shutil.rmtree(port / build / "frozen_mpy", ignore_errors=True)
+def _qemu_port(board: str, build: str, *options: str, manifest: Path | None = None) -> Path:
+    port = source_tree() / "ports/qemu"
     _run(
         *_MAKE,
-        "BOARD=MPS2_AN385",
+        f"BOARD={board}",
         f"MICROPY_HEAP_SIZE={_QEMU_HEAP_BYTES}",
         f"BUILD={build}",
         f"FROZEN_MANIFEST={manifest or ''}",
+        *options,
         folder=port,
     )
     return port / build / "firmware.elf"
+
+
+def qemu(manifest: Path | None = None) -> Path:
+    """With a manifest, the image has that code frozen into it."""
+    if not manifest:
+        return _qemu_port("MPS2_AN385", "build")
+    shutil.rmtree(source_tree() / "ports/qemu/build-frozen/frozen_mpy", ignore_errors=True)
+    return _qemu_port("MPS2_AN385", "build-frozen", manifest=manifest)
+
+
+def qemu_cortex_m7() -> Path:
+    board = source_tree() / "ports/qemu/boards/MPS2_AN500"
+    board.mkdir(exist_ok=True)
+    for name, text in _CORTEX_M7_BOARD.items():
+        (board / name).write_text(text)
+    return _qemu_port(board.name, "build-m7")
+
+
+def qemu_rv32() -> Path:
+    # Debian's gcc finds its 32-bit libraries only by the architecture's older name.
+    return _qemu_port("VIRT_RV32", "build-rv32", "RV32_ARCH=rv32imac -misa-spec=2.2")
 
 
 def bare_unix() -> Path:
@@ -181,6 +226,8 @@ def main() -> None:
     for name, build in (
         ("pico.uf2", pico),
         ("mps2-an385.elf", qemu),
+        ("mps2-an500.elf", qemu_cortex_m7),
+        ("virt-rv32.elf", qemu_rv32),
         ("micropython-bare", bare_unix),
     ):
         path = cache_dir("images") / name

@@ -20,14 +20,20 @@ from types import TracebackType
 
 import numpy as np
 
+from adaptfir_host.device.targets.process import ON_TERMINAL
 from adaptfir_host.device.targets.unix import interpreter
 from adaptfir_host.models.signals import identification
 
 
 class Relay:
-    """A board whose files are in `folder`, and whose port is `port`."""
+    """A board whose files are in `folder`, and whose port is `port`. It runs a boot.py there."""
 
-    def __init__(self, folder: Path, program: str | None = None) -> None:
+    def __init__(self, folder: Path, command: list[str] | None = None) -> None:
+        self.chatter = b""  # is printed every few milliseconds, as by a timer
+        self.boot_s = 0.0  # for so long after a soft reset, the board heeds only Ctrl-C
+        self.boots_interrupted = 0
+        self._booting_until = 0.0
+        self._printed = b""
         self.damage = 0.0  # the chance that a byte is lost, doubled or changed
         self.baud = 0  # 0 is unpaced
         self.silent = False  # drops everything, as a cut wire would
@@ -40,7 +46,8 @@ class Relay:
             tty.setraw(side)
         os.set_blocking(self._host, False)
         self.port = os.ttyname(self._host_side)
-        self._command, self._folder = [program or interpreter()], folder
+        boot = ["-i", "boot.py"] * (folder / "boot.py").exists()
+        self._command, self._folder = command or [interpreter(), *boot], folder
         self.process = self._boot()
         self._thread = threading.Thread(target=self._carry, daemon=True)
         self._thread.start()
@@ -49,7 +56,12 @@ class Relay:
         environment = os.environ | {"MICROPYPATH": str(self._folder / "lib")}
         side = self._device_side
         return subprocess.Popen(
-            self._command, stdin=side, stdout=side, cwd=self._folder, env=environment
+            [*ON_TERMINAL, *self._command],
+            stdin=side,
+            stdout=side,
+            cwd=self._folder,
+            env=environment,
+            start_new_session=True,
         )
 
     def reset(self) -> None:
@@ -92,17 +104,41 @@ class Relay:
                 carried.append(byte)
         return bytes(carried)
 
+    def _hold_back_boot(self, source: int, data: bytes, now: float) -> bytes:
+        """Returns what passes. The prompt that follows a reset waits in `_printed`."""
+        booting = now < self._booting_until
+        if source == self._host:
+            if booting and b"\x03" in data:
+                self._booting_until = now
+                self.boots_interrupted += 1
+            return b"" if booting else data
+        self._printed += data
+        if booting:
+            return b""
+        before, reset, after = self._printed.partition(b"soft reboot\r\n")
+        if reset:
+            self._booting_until, self._printed = now + self.boot_s, after
+            return before + reset
+        whole = len(before) if not data else before.rfind(b"\n") + 1
+        data, self._printed = before[:whole], before[whole:]
+        return data
+
     def _carry(self) -> None:
         ends = {self._host: self._device, self._device: self._host}
         queues = {end: bytearray() for end in ends}
         free_at = dict.fromkeys(ends, 0.0)  # when the wire has carried what was already delivered
+        chatter_at = 0.0
         while self._running:
-            ready, _, _ = select.select(
-                list(ends), [], [], 0.0003 if any(queues.values()) else 0.02
-            )
+            busy = any(queues.values()) or self.chatter or self._printed
+            ready, _, _ = select.select(list(ends), [], [], 0.0003 if busy else 0.02)
             now = time.monotonic()
-            for source in ready:
-                data = os.read(source, 4096)
+            if self.chatter and now > chatter_at and not (ready or queues[self._host]):
+                queues[self._host] += self.chatter
+                chatter_at = now + 0.005
+            for source in ends if self.boot_s else ready:
+                data = os.read(source, 4096) if source in ready else b""
+                if self.boot_s:
+                    data = self._hold_back_boot(source, data, now)
                 if not queues[ends[source]]:
                     free_at[ends[source]] = now
                 queues[ends[source]] += b"" if self.silent else self._spoil(data)

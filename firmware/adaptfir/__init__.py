@@ -28,6 +28,12 @@ _AS_WRITTEN = True  # the host's builds leave out what depends on this
 if _AS_WRITTEN:
     import struct
 
+    # On an ESP32 or ESP8266, this one release compiles `p[CONSTANT] = v` wrongly.
+    if sys.implementation.version[:3] == (1, 25, 0) and (
+        getattr(sys.implementation, "_mpy", 0) >> 10 in (9, 10)
+    ):
+        raise ImportError("1.25.0 miscompiles viper on Xtensa: update, or use `adaptfir flash`")
+
     if struct.calcsize("P") > 4:
         from .wide_words import without_viper
 

@@ -12,7 +12,7 @@ import micropython
 from micropython import const
 
 from .commands import Commands
-from .frames import Receiver, send
+from .frames import WANTS_REPL, Receiver, send
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,10 +83,10 @@ class _Agent:
             return _FAILED, b""
 
 
-def serve(reliable: bool = False) -> None:
+def serve(reliable: bool = False, polls: bool = True) -> None:
     """Answers requests until the host says to quit, or somebody else wants the REPL."""
     agent = _Agent()
-    receiver = Receiver(reliable)
+    receiver = Receiver(reliable, polls and not reliable)
     expected = 0
     keys = b""
     answers: list[Any] = [None, None]  # kept, so that a repeated request is never run twice
@@ -100,7 +100,7 @@ def serve(reliable: bool = False) -> None:
         while agent.commands.serving:
             request = receiver.receive()
             if request is None:
-                if receiver.noise.endswith(b"\r\x03\r\x01"):  # mpremote, which waits for this line
+                if receiver.noise.endswith(WANTS_REPL):  # mpremote waits for this line
                     sys.stdout.buffer.write(b"raw REPL; CTRL-B to exit\r\n>")
                     return
                 # One stray byte may be the line's doing, so a person presses Ctrl-C twice.

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _REQUEST_BYTES = const(63)
 _REQUEST_MARK = b"\xa5"
 _IDLE_MS = const(100)
+WANTS_REPL = b"\r\x03\r\x01"  # what mpremote types
 
 
 def _check(content: "bytes | bytearray") -> bytes:
@@ -28,18 +29,18 @@ class Receiver:
     """Finds whole requests in what the line delivers.
 
     A read cannot time out, so on a line that may lose bytes, or whose host may die, each byte
-    is polled for. A `reliable` line is read a request at a time.
+    is polled for. A `reliable` line is read a request at a time. On a board that has no working
+    `poll`, a control key between requests stands for a pause.
     """
 
-    def __init__(self, reliable: bool) -> None:
+    def __init__(self, reliable: bool, polls: bool) -> None:
         self._poll: Any = None
+        self._watches_keys = not (reliable or polls)
         self._byte = bytearray(1)
         self.noise = b""  # the last bytes since a request or a pause that were no request
-        if not reliable:
-            try:
-                import select
-            except ImportError:
-                return
+        if polls:
+            import select
+
             self._poll = select.poll()
             self._poll.register(sys.stdin, select.POLLIN)
 
@@ -66,6 +67,15 @@ class Receiver:
         """A request, or None at a pause."""
         self.noise = frame = b""
         while True:
+            while self._watches_keys and not frame:
+                frame = self._read(1)
+                if not frame:
+                    raise EOFError
+                if frame != _REQUEST_MARK:
+                    self.noise, frame = (self.noise + frame)[-8:], b""
+                    if self.noise.endswith(WANTS_REPL) or self.noise.endswith(b"\x03\x03"):
+                        self.noise = self.noise[-4 if self.noise[-1] == 1 else -2 :]
+                        return None
             frame += self._read(_REQUEST_BYTES - len(frame))
             if len(frame) < _REQUEST_BYTES:
                 if self._poll is None:

@@ -8,6 +8,8 @@ import typer
 
 from ..errors import AdaptfirError, InputError
 from .commands import bench, check, demo, flash, replay, run, tune
+from .commands.build import build
+from .commands.exec import exec_script
 from .printing import printable
 
 _BAD_INPUT = InputError.exit_status
@@ -33,6 +35,8 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
+app.command("exec")(exec_script)
+app.command()(build)
 
 
 def _stop(message: str, status: int) -> None:

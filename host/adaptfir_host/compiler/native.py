@@ -48,6 +48,8 @@ def _compile(unit: Unit, architecture: str) -> bytes:
     passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    # It was public so as to be kept. A public function's address would need a linker's table.
+    module.get_function("start").linkage = "internal"
     return bytes(machine.emit_object(module))
 
 

@@ -8,6 +8,7 @@ from ..errors import DeviceError, InputError
 
 MPY_VERSION, MPY_SUB_VERSION = 6, 3
 OLDEST_MICROPYTHON = (1, 23)
+_NEWEST_MICROPYTHON = (1, 29, 0)
 BUILDS = ("native", "viper", "source", "plain")  # fastest first
 
 # In the order of sys.implementation._mpy
@@ -24,12 +25,13 @@ class Processor(NamedTuple):
     divides: bool = True
 
 
+_CORTEX_M3 = Processor("thumbv7m-none-eabi", "cortex-m3")
 # MicroPython reports an ARMv8-M core such as the Cortex-M33 as ARMv7E-M, whose code it runs.
 _CORTEX_M4 = Processor("thumbv7em-none-eabi", "cortex-m4", "-fpregs")
 PROCESSORS = {
     "armv6m": Processor("thumbv6m-none-eabi", "cortex-m0plus", divides=False),
-    "armv7m": Processor("thumbv7m-none-eabi", "cortex-m3"),
-    "armv7em": _CORTEX_M4,
+    "armv7m": _CORTEX_M3,
+    "armv7em": _CORTEX_M3,  # which is what MicroPython calls any Thumb-2 core with no FPU
     "armv7emsp": _CORTEX_M4,
     "armv7emdp": _CORTEX_M4,
     "rv32imc": Processor("riscv32-none-elf", "generic-rv32", "+m,+c,-relax"),
@@ -49,6 +51,12 @@ class Platform:
     mpy: int  # sys.implementation._mpy
     has_viper: bool
 
+    @classmethod
+    def of(cls, name: str, architecture: str) -> "Platform":
+        """A current MicroPython that is not there to be asked."""
+        mpy = ARCHITECTURES.index(architecture) << 10 | MPY_SUB_VERSION << 8 | MPY_VERSION
+        return cls(name, _NEWEST_MICROPYTHON, mpy, has_viper=True)
+
     @property
     def architecture(self) -> str:
         number = self.mpy >> 10 & 15
@@ -67,6 +75,16 @@ class Platform:
     def takes_bytecode(self) -> bool:
         return self.mpy & 0xFF == MPY_VERSION and _installed("mpy_cross")
 
+    @property
+    def can_restart(self) -> bool:
+        """A soft reset ends a unix port, and unmounts the files that QEMU was given."""
+        return not self.is_unix and self.name != "qemu"
+
+    @property
+    def _miscompiles_viper(self) -> bool:
+        """Its own compiler stores the wrong register for `p[CONSTANT] = v`. mpy-cross does not."""
+        return self.architecture.startswith("xtensa") and self.version == (1, 25, 0)
+
     def builds(self) -> list[str]:
         """The builds that it can run, fastest first."""
         takes_code = self.mpy & 0x3FF == MPY_SUB_VERSION << 8 | MPY_VERSION
@@ -79,7 +97,7 @@ class Platform:
             and self.has_viper
             and roomy
             and self.architecture != "none",
-            "source": self.has_viper and roomy,
+            "source": self.has_viper and roomy and not self._miscompiles_viper,
             "plain": True,
         }
         return [build for build in BUILDS if possible[build]]
@@ -94,6 +112,8 @@ class Platform:
             raise InputError(
                 f"this device ({self.name}, {self.architecture}) cannot run a build called"
                 f" {wanted!r}; it can run {', '.join(self.builds())}"
+                + ", since MicroPython 1.25.0 miscompiles viper on Xtensa"
+                * self._miscompiles_viper
             )
         return wanted or self.builds()[0]
 

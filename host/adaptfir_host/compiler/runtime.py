@@ -35,6 +35,7 @@ NATIVE_INT, NATIVE_POINTER, NATIVE_NAME = 2, 4, 8
 INSTANCE_TYPE_FLAG = 0x200
 _READ, _READ_WRITE = 1, 3
 _BYTEARRAY_TYPECODE = 1
+_FUNCTION_CODE = 3  # the word of a function object that points to its code
 _VIPER_PROTOTYPE = 4 << 16  # two zero bytes, then the kind of code
 
 # What the intrinsic `state_of` reads and raises
@@ -156,7 +157,15 @@ class Runtime:
         return self._shared(Runtime._check, given, keywords, word(wanted))
 
     def define(self, name: str, entry: ir.Function) -> None:
-        self._shared(Runtime._define, self.name(name), self._builder.ptrtoint(entry, WORD))
+        """From the module's body, whose function object says where the code was loaded.
+
+        The program counter may not: an nRF52 runs code at another address than it stores it at,
+        and converts the one to the other at each call.
+        """
+        b, body = self._builder, self._builder.function
+        offset = b.sub(b.ptrtoint(entry, WORD), b.ptrtoint(body, WORD))
+        address = b.add(self.field(body.args[0], _FUNCTION_CODE), offset)
+        self._shared(Runtime._define, self.name(name), address)
 
     # The intrinsics, under their names in the firmware
 

@@ -1,23 +1,23 @@
 """The host's side of the agent: starting it, and putting commands and their results in frames."""
 
-import base64
 import itertools
 import json
 import struct
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..compiler.builds import python_file
+from ..compiler.builds import Files, python_file
 from ..compiler.package import python_text
 from ..compiler.platforms import Platform
 from ..compiler.source import module_names
 from ..errors import DeviceError, LinkError
 from . import link
+from .abilities import poll_sees_input
 from .repl import Repl
+from .upload import explained, hold_in_ram
 
 RESULT_HEADER = struct.Struct("<I")
 _IN_RAM = "_adaptfir_agent"
-_CHUNK = 768
 
 
 class Raised(DeviceError):
@@ -34,16 +34,13 @@ def command_bytes(command: Iterable[Any], attached: bytes = b"") -> bytes:
 
 def _load_into_ram(repl: Repl, platform: Platform) -> None:
     """For a board that lacks this release's firmware, and is to stay as it is."""
-    repl.evaluate("0", python_text("agent.memory") + "\nm=MemoryFiles()\nimport binascii")
+    files: Files = {}
     for module in (name for name in module_names() if name.startswith("agent.")):
-        stem = module.replace("agent.", f"{_IN_RAM}/")
-        for name, content in python_file(stem, python_text(module), platform).items():
-            repl.evaluate("0", f"b=m.files[{name!r}]=bytearray()")
-            for at in range(0, len(content), _CHUNK):
-                encoded = base64.b64encode(content[at : at + _CHUNK])
-                repl.evaluate(f"len(b)!={at} or b.extend(binascii.a2b_base64({encoded!r}))")
-    repl.evaluate("0", f"with m:import {_IN_RAM}")
-    repl.evaluate("0", "m=b=None")
+        files |= python_file(module.replace("agent.", f"{_IN_RAM}/"), python_text(module), platform)
+    with explained("loading the agent"):
+        hold_in_ram(repl, files)
+        repl.evaluate("0", f"with m:import {_IN_RAM}")
+        repl.evaluate("0", "m=None")
 
 
 class Agent:
@@ -54,13 +51,19 @@ class Agent:
         if not installed:
             _load_into_ram(repl, platform)
         module = "adaptfir.agent" if installed else _IN_RAM
+        polls = not reliable and poll_sees_input(repl)
         for _ in range(3):
-            repl.start(f"import {module} as a;a.serve({int(reliable)})")
+            repl.start(f"import {module} as a;a.serve({int(reliable)},{int(polls)})")
             self.link = link.Link(repl.port, patience_s)
             if self.link.wait_for_agent():
                 return
             if not self.link.text:
                 raise LinkError("the device stopped answering as its agent started")
+        if "MemoryError" in self.link.traceback():
+            raise DeviceError(
+                "the device has too little free RAM for the agent, which serves this command;"
+                " `adaptfir exec` runs a script without it"
+            )
         raise DeviceError(
             f"the agent does not start; try `adaptfir flash`\n{self.link.traceback()}"
         )

@@ -1,6 +1,5 @@
 """Finds, identifies and installs the firmware package on a board, touching nothing else."""
 
-import base64
 import hashlib
 import posixpath
 from collections.abc import Callable
@@ -12,8 +11,7 @@ from ..compiler.package import build_package, version
 from ..compiler.platforms import Platform
 from ..errors import DeviceError
 from .repl import Repl
-
-_CHUNK = 768
+from .upload import Uploader, explained
 
 _LOCATE = """import os,sys
 def there(p):
@@ -29,8 +27,9 @@ def has(p):
 _DIGEST = """import os,hashlib,binascii
 def code(r,s=''):
  n=[]
- for e in os.ilistdir(r+'/'+s):
-  if e[1]==0x4000:n+=code(r,s+e[0]+'/') if e[0][0]!='.' else []
+ for e in os.ilistdir((r+'/'+s)[:-1]):
+  if e[0][0]=='.':continue
+  if e[1]==0x4000:n+=code(r,s+e[0]+'/')
   elif e[0].split('.')[-1] in('py','mpy','new'):n.append(s+e[0])
  return sorted(n)
 def digest(r,names):
@@ -42,7 +41,11 @@ def digest(r,names):
     b=f.read(512)
     if not b:break
     h.update(b)
- return binascii.hexlify(h.digest()[:8])"""
+ return binascii.hexlify(h.digest()[:8])
+def room(r):
+ try:v=os.statvfs(r)
+ except(OSError,AttributeError):return -1
+ return v[1]*v[4] if v[2] else -1"""
 
 
 def _digest(files: Files) -> bytes:
@@ -74,38 +77,71 @@ class Installer:
         return any(place.found for place in self._places)
 
     def installed_build(self) -> str | None:
-        """The build that the board would import, if it is this release's, whole and unchanged."""
+        """The build that the board would import, if it is this release's, whole and unchanged.
+
+        mip removes nothing, so files that no import would reach are let be.
+        """
         place = next(place for place in self._places if place.found)
         if place.entry == ".frozen":
             return "source" if place.found == version() else None
-        found = self._repl.evaluate(f"digest({place.folder!r},code({place.folder!r}))")
-        packages = (
-            (build, build_package(build, self._platform)) for build in self._platform.builds()
-        )
-        return next((build for build, files in packages if _digest(files) == found), None)
+        run, folder = self._repl.evaluate, place.folder
+        with explained(f"reading {folder}"):
+            present = set(run(f"code({folder!r})"))
+            for build in self._platform.builds():
+                files = build_package(build, self._platform)
+                others = present - set(files)
+                hidden = any(name.removesuffix(".py") + ".mpy" in files for name in others)
+                if set(files) <= present and not hidden:
+                    names = f"[n for n in code({folder!r})if n not in{sorted(others)}]"
+                    if run(f"digest({folder!r},{names})") == _digest(files):
+                        return build
+        return None
 
     def install(self, build: str, progress: Callable[[int, int], object]) -> str:
         """Returns the folder. Files that are right are kept, so a second run mends the first."""
         folder = self._destination().folder
         files = build_package(build, self._platform)
+        with explained(f"installing into {folder}"):
+            self._check_room(folder, build, files)
+            self._write(folder, files, progress)
+        return folder
+
+    def _check_room(self, folder: str, build: str, files: Files) -> None:
+        """Only what surely cannot fit is refused: file systems round up in their own ways."""
+        paths = [folder, *map(str, PurePosixPath(folder).parents)]
+        nearest, free = self._repl.evaluate(f"[(p,room(p))for p in {paths} if there(p)][0]")
+        needed = sum(map(len, files.values()))
+        if nearest != folder and 0 <= free < needed:
+            raise DeviceError(
+                f"the {build} build needs over {needed // 1000} kB, and {nearest} on the device has"
+                f" {free // 1000} kB free"
+            )
+
+    def _write(self, folder: str, files: Files, progress: Callable[[int, int], object]) -> None:
         run = self._repl.evaluate
         wanted = {parent for name in files for parent in PurePosixPath(folder, name).parents}
         for path in sorted(map(str, wanted - {PurePosixPath("/"), PurePosixPath(".")})):
             run(f"there({path!r}) or os.mkdir({path!r})")
-        present = run(f"{{n:digest({folder!r},[n])for n in code({folder!r})}}")
-        for name in set(present) - set(files):  # a .py would shadow the .mpy beside it
-            run(f"there({folder + '/' + name!r}) and os.remove({folder + '/' + name!r})")
+        present = {}
+        for name in run(f"code({folder!r})"):
+            path = f"{folder}/{name}"
+            if name in files:
+                present[name] = run(f"digest({folder!r},[{name!r}])")
+            else:  # a .py would shadow the .mpy beside it
+                run(f"there({path!r}) and os.remove({path!r})")
         total = sum(map(len, files.values()))
+        uploader = Uploader(self._repl)
         for name, content in files.items():
+            path, scratch = f"{folder}/{name}", f"{folder}/{name}.new"
             if present.get(name) == _digest({name: content}):
                 progress(len(content), total)
             else:
-                self._write(f"{folder}/{name}", content, lambda count: progress(count, total))
+                uploader.send(content, f"open({scratch!r},'wb')", lambda n: progress(n, total))
+                run(f"there({scratch!r}) and os.rename({scratch!r},{path!r})", "f.close()")
         if run(f"digest({folder!r},code({folder!r}))") != _digest(files):
             raise DeviceError(
                 f"the files in {folder} did not verify; is the board's file system full?"
             )
-        return folder
 
     def _destination(self) -> _Place:
         writable = [
@@ -116,7 +152,8 @@ class Installer:
         libraries = [p for p in writable if posixpath.basename(p.entry.rstrip("/")) == "lib"]
         if not writable:
             raise DeviceError("the device has no folder on sys.path to install into")
-        destination = (libraries or writable)[0]
+        # A copy in /flash/lib is replaced, not hidden behind one on a card that may be taken out.
+        destination = ([p for p in libraries if p.found] or libraries or writable)[0]
         for place in self._places[: self._places.index(destination)]:
             if place.found:
                 where = (
@@ -133,13 +170,3 @@ class Installer:
                 f"{destination.folder} may be somebody's source; move it to install there"
             )
         return destination
-
-    def _write(self, path: str, content: bytes, progress: Callable[[int], object]) -> None:
-        run = self._repl.evaluate
-        scratch = repr(path + ".new")
-        run("0", f"f=open({scratch},'wb')")
-        for at in range(0, len(content), _CHUNK):
-            chunk = content[at : at + _CHUNK]
-            run(f"f.tell()!={at} or f.write(binascii.a2b_base64({base64.b64encode(chunk)!r}))")
-            progress(len(chunk))
-        run(f"there({scratch}) and os.rename({scratch},{path!r})", "f.close()")

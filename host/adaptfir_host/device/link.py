@@ -6,6 +6,7 @@ later one, or by saying that it is idle.
 """
 
 import hashlib
+import re
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,7 @@ from typing import NamedTuple
 import serial
 
 from ..errors import LinkError
+from .repl import RESET_ADVICE, port_errors
 
 SAMPLES, PUT, CALL, GET = range(4)
 DONE, FAILED, SKIPPED, IDLE = range(4)
@@ -25,6 +27,7 @@ _WINDOW = 2
 _REPLY_MARK = 0x5A
 _HEADER, _CHECK = 5, 4
 _CROSSING_S = 0.08  # an idle notice this soon after a request may have crossed it on the line
+_RESTART = re.compile(rb"MicroPython \S+ on \d|soft reboot\r")
 
 
 class Reply(NamedTuple):
@@ -126,10 +129,8 @@ class Link:
         return _Request(sequence, body + _check(body))
 
     def _write(self, data: bytes) -> None:
-        try:
+        with port_errors():
             self._port.write(data)
-        except OSError as error:
-            raise _unplugged(error) from None
 
     def _receive(self) -> Reply | None:
         """The next good frame, or None after noise or the port's time-out."""
@@ -152,10 +153,8 @@ class Link:
 
     def _fill(self, count: int) -> bool:
         if len(self._received) < count:
-            try:
+            with port_errors():
                 self._received += self._port.read(count - len(self._received))
-            except OSError as error:
-                raise _unplugged(error) from None
         return len(self._received) >= count
 
     def _discard(self, count: int) -> None:
@@ -163,7 +162,7 @@ class Link:
         del self._received[:count]
 
     def _was_reset(self) -> bool:
-        return b"MicroPython " in self.text or b"soft reboot" in self.text
+        return bool(_RESTART.search(self.text))
 
     def _left_agent(self) -> bool:
         return self._was_reset() or (b"Traceback" in self.text and self.text.endswith(b"\x04>"))
@@ -174,16 +173,10 @@ class Link:
 
     def _diagnosis(self) -> str:
         if self._was_reset() or b">>> " in self.text:
-            return "the device was reset in the middle of the run; check its power and watchdog"
+            return f"the device was reset in the middle of the run; {RESET_ADVICE}"
         if self.traceback():
             return f"the agent on the device stopped:\n{self.traceback()}"
         return (
             f"the device stopped answering for {self._timeout_s:g} s: it was reset or unplugged,"
-            " or has hung (ADAPTFIR_TIMEOUT sets the wait, in seconds)"
+            f" or has hung (ADAPTFIR_TIMEOUT sets the wait, in seconds); {RESET_ADVICE}"
         )
-
-
-def _unplugged(error: OSError) -> LinkError:
-    return LinkError(
-        f"the port closed: the device was unplugged or reset, or its process ended ({error})"
-    )

@@ -7,9 +7,15 @@ from serial.tools import list_ports
 from ...compiler.platforms import Platform
 from ...errors import DeviceError, InputError, LinkError
 from ...progress import note, progress_bar
+from ..abilities import require_features
 from ..device import Connection
 from ..install import Installer
 from ..repl import Repl, close_port, open_port
+
+# A watchdog outlives a soft reset, and the program that fed it. Only a Pico's can be stopped:
+# this clears the ENABLE bit of WATCHDOG_CTRL, through the address that clears bits.
+_STOP_PICO_WATCHDOG = """import machine,sys
+machine.mem32[0x400db000 if'RP2350'in sys.implementation._machine else 0x4005b000]=1<<30"""
 
 
 def find() -> str:
@@ -44,7 +50,11 @@ def connect(
     stack.callback(repl.leave)
     platform = repl.platform()
     build = platform.choose(wanted)
+    if platform.name == "rp2":
+        repl.evaluate("0", _STOP_PICO_WATCHDOG)
+        repl.after_reset = _STOP_PICO_WATCHDOG  # boot.py may start it again
     forget_imports(repl, platform)
+    require_features(repl)
     installer = Installer(repl, platform)
     installed = installer.installed_build() if installer.present and not flash else None
     if installed and wanted in (None, installed):

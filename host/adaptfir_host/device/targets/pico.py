@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
+from collections import deque
 from contextlib import ExitStack
 from http.client import HTTPException
 from pathlib import Path
@@ -27,6 +29,7 @@ PICO = Platform(
     True,
 )
 _OFFICIAL_RELEASE = "1.25.0"  # the one that the published cycle counts are of
+_START_LIMIT_S = 120
 
 # rp2040py's command, ending when the host's end of its standard input closes
 _EMULATOR = """import os, sys, threading
@@ -85,12 +88,19 @@ def boot(stack: ExitStack, files: Files, pty: bool = False) -> str:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            start_new_session=True,  # Ctrl-C is for the host, which has a script to stop first
         )
         stack.callback(end, process)
+        too_slow = threading.Timer(_START_LIMIT_S, process.kill)
+        too_slow.start()
+        stack.callback(too_slow.cancel)
         assert process.stdout
         line = b""
         for line in process.stdout:
             if found := re.search(rb"listening on .*?(/dev/\S*\d|127\.0\.0\.1:\d+)", line, re.I):
+                too_slow.cancel()
+                # A full pipe would stop the emulator at its next warning.
+                threading.Thread(target=deque, args=(process.stdout, 0), daemon=True).start()
                 return ("" if pty else "socket://") + found[1].decode()
     raise DeviceError(f"the Pico emulator did not start: {line.decode(errors='replace').strip()}")
 

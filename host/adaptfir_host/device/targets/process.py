@@ -8,13 +8,14 @@ from contextlib import ExitStack
 import serial
 
 from ...errors import DeviceError
-from ..repl import PORT_TIMEOUT_S
+from ..repl import PORT_TIMEOUT_S, WRITE_TIMEOUT_S
 
 # Makes the pty the program's controlling terminal, so that it is hung up when the host dies.
-_ON_TERMINAL = """import fcntl, os, sys, termios
+_TAKE_TERMINAL = """import fcntl, os, sys, termios
 fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 os.execv(sys.argv[1], sys.argv[1:])
 """
+ON_TERMINAL = (sys.executable, "-ISc", _TAKE_TERMINAL)
 
 
 def end(process: "subprocess.Popen[bytes]") -> None:
@@ -30,10 +31,12 @@ def on_pty(stack: ExitStack, command: list[str]) -> serial.SerialBase:
     ours, theirs = os.openpty()
     try:
         # pyserial opens only named ports: let it make the named side raw, then swap in ours.
-        port = stack.enter_context(serial.Serial(os.ttyname(theirs), timeout=PORT_TIMEOUT_S))
+        port = stack.enter_context(
+            serial.Serial(os.ttyname(theirs), timeout=PORT_TIMEOUT_S, write_timeout=WRITE_TIMEOUT_S)
+        )
         os.dup2(ours, port.fileno(), inheritable=False)
         os.set_blocking(port.fileno(), False)
-        launcher = [sys.executable, "-ISc", _ON_TERMINAL, *command]
+        launcher = [*ON_TERMINAL, *command]
         process = subprocess.Popen(
             launcher, stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
         )

@@ -1,68 +1,89 @@
-"""A Cortex-M3, emulated by QEMU. It has no flash, so the firmware is mounted from memory."""
+"""A processor emulated by QEMU. It has no flash, so the firmware is mounted from memory."""
 
 import os
 import shutil
 import tempfile
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.constants import E_FLAGS
+from elftools.elf.elffile import ELFFile
 
 from ...compiler.package import unpacked
-from ...compiler.platforms import ARCHITECTURES
+from ...compiler.platforms import Platform
 from ...errors import DeviceError
 from ...files import cache_dir
 from ..device import Connection
 from ..repl import Repl, romfs_image
-from .pico import PICO
 from .process import on_pty
 
-_CORTEX_M3 = replace(PICO, name="qemu", mpy=PICO.mpy & 0x3FF | ARCHITECTURES.index("armv7m") << 10)
-_SPARE_MEMORY = 0x21000000
+
+class _Machine(NamedTuple):
+    architecture: str
+    program: str
+    options: tuple[str, ...]
+    spare_memory: int
+
+
+_CORTEX_M3 = _Machine("armv7m", "qemu-system-arm", ("-machine", "mps2-an385"), 0x21000000)
+_CORTEX_M7 = _Machine("armv7emdp", "qemu-system-arm", ("-machine", "mps2-an500"), 0x60000000)
+_RV32 = _Machine(
+    "rv32imc", "qemu-system-riscv32", ("-machine", "virt", "-bios", "none"), 0x81000000
+)
+
+
+def _machine(image: Path) -> _Machine:
+    try:
+        with image.open("rb") as file:
+            header = ELFFile(file).header
+    except ELFError:
+        raise DeviceError(f"{image} is no ELF file, which the qemu target needs") from None
+    if header.e_machine == "EM_RISCV":
+        return _RV32
+    return _CORTEX_M7 if header.e_flags & E_FLAGS.EF_ARM_ABI_FLOAT_HARD else _CORTEX_M3
 
 
 def program_and_image() -> tuple[str, Path]:
-    program = shutil.which("qemu-system-arm")
     image = Path(os.environ.get("ADAPTFIR_QEMU_IMAGE") or cache_dir("images") / "mps2-an385.elf")
+    name = (_machine(image) if image.is_file() else _CORTEX_M3).program
+    program = shutil.which(name)
     if not program or not image.is_file():
         raise DeviceError(
-            "the qemu target needs qemu-system-arm, and the image that"
+            f"the qemu target needs {name}, and the image that"
             " `python3 tools/build_images.py` builds or ADAPTFIR_QEMU_IMAGE names"
         )
     return program, image
 
 
-def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float) -> Connection:
-    program, image = program_and_image()
-    build = _CORTEX_M3.choose(wanted)
-    files = romfs_image(unpacked(build, _CORTEX_M3, firmware))
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "files").write_bytes(files)
-        loader = f"loader,file={folder.replace(',', ',,')}/files,addr={_SPARE_MEMORY},force-raw=on"
-        command = [
-            program,
-            "-machine",
-            "mps2-an385",
-            "-nodefaults",
-            "-display",
-            "none",
-            "-semihosting",
-        ]
+def command(program: str, image: Path) -> list[str]:
+    """Runs the image with its REPL on standard input and output."""
+    return [
+        *(program, *_machine(image).options, "-kernel", str(image)),
+        *("-nodefaults", "-display", "none", "-semihosting"),
         # Without a multiplexer QEMU never notices that the UART has been switched on. An escape
         # character beyond 255 keeps it from taking any byte for itself.
-        command += [
-            "-chardev",
-            "stdio,id=line,signal=off,mux=on",
-            "-echr",
-            "256",
-            "-serial",
-            "chardev:line",
-        ]
-        repl = Repl(on_pty(stack, [*command, "-kernel", str(image), "-device", loader]), timeout_s)
+        *("-chardev", "stdio,id=line,signal=off,mux=on", "-echr", "256", "-serial", "chardev:line"),
+    ]
+
+
+def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float) -> Connection:
+    program, image = program_and_image()
+    machine = _machine(image)
+    expected = Platform.of("qemu", machine.architecture)
+    build = expected.choose(wanted)
+    files = romfs_image(unpacked(build, expected, firmware))
+    address = machine.spare_memory
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "files").write_bytes(files)
+        loader = f"loader,file={folder.replace(',', ',,')}/files,addr={address},force-raw=on"
+        repl = Repl(on_pty(stack, [*command(program, image), "-device", loader]), timeout_s)
         repl.await_banner()
     platform = repl.platform()
     repl.evaluate(
         "0",
         "import sys,uctypes,vfs;sys.path[:]=['/lib']\n"
-        f"vfs.mount(vfs.VfsRom(uctypes.bytearray_at({_SPARE_MEMORY},{len(files)})),'/lib')",
+        f"vfs.mount(vfs.VfsRom(uctypes.bytearray_at({address},{len(files)})),'/lib')",
     )
     return Connection(repl, platform, platform.choose(build))

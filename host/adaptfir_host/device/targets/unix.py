@@ -43,7 +43,9 @@ def install(version: str = "1.29") -> str:
             try:
                 asyncio.run(_install(version, prefix))
             except Exception as error:  # rattler's errors share no base class
-                raise DeviceError(f"cannot install MicroPython ({error}); {_ADVICE}") from None
+                raise DeviceError(
+                    f"cannot install MicroPython ({error}); {_ADVICE}, or use --target pico-sim"
+                ) from None
             (prefix / "ready").touch()
     return str(prefix / "bin" / "micropython")
 
@@ -84,5 +86,6 @@ def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
             raise
         raise DeviceError(f"{program} has no raw REPL; {_ADVICE}") from None
     build = platform.choose(wanted)
-    repl.evaluate("0", f"import sys;sys.path[:]=[{str(unpacked(build, platform, firmware))!r}]")
+    path = [str(unpacked(build, platform, firmware)), ".frozen"]  # the last has asyncio
+    repl.evaluate("0", f"import sys;sys.path[:]={path}")
     return Connection(repl, platform, build)
