@@ -12,7 +12,10 @@ from support import DATA, require
 
 pytest_plugins = ["pytester"]
 if sys.platform == "win32":  # these need a pty
-    collect_ignore = ["host/test_link.py", "host/test_flash.py", "host/test_plugin.py"]
+    collect_ignore = [
+        f"host/test_{name}.py"
+        for name in ("link", "flash", "plugin", "boards", "exec", "build_command")
+    ]
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

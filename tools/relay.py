@@ -37,13 +37,16 @@ class Relay:
         self.damage = 0.0  # the chance that a byte is lost, doubled or changed
         self.baud = 0  # 0 is unpaced
         self.silent = False  # drops everything, as a cut wire would
-        self.damaged = self.bytes_to_device = self.most_unread = 0
+        self.damaged = self.bytes_to_device = self.bytes_to_host = self.most_unread = 0
         self._random = random.Random(1)
         self._running = True
         self._host, self._host_side = os.openpty()
         self._device, self._device_side = os.openpty()
         for side in (self._host_side, self._device_side):
             tty.setraw(side)
+            settings = termios.tcgetattr(side)
+            settings[tty.OFLAG] = 0  # or QEMU would have newlines translated again
+            termios.tcsetattr(side, termios.TCSANOW, settings)
         os.set_blocking(self._host, False)
         self.port = os.ttyname(self._host_side)
         boot = ["-i", "boot.py"] * (folder / "boot.py").exists()
@@ -143,6 +146,7 @@ class Relay:
                     free_at[ends[source]] = now
                 queues[ends[source]] += b"" if self.silent else self._spoil(data)
                 self.bytes_to_device += len(data) * (source == self._host)
+                self.bytes_to_host += len(data) * (source == self._device)
             unread = struct.unpack("i", fcntl.ioctl(self._device_side, termios.FIONREAD, bytes(4)))[
                 0
             ]

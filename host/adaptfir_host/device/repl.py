@@ -268,7 +268,7 @@ class Repl:
         lines = self._heard.decode(errors="replace").strip().splitlines()
         if self._heard.endswith(_RAW_PROMPT):
             return "the device takes no pasted code; adaptfir needs MicroPython 1.23 or later"
-        if len(lines) > 2 and b"\x01" not in self._heard:
+        if len(lines) > 2 and not re.search(rb"\x01|>>> ", self._heard):
             return (
                 f"the device keeps printing, as in {lines[-2]!r}, and does not stop at Ctrl-C;"
                 " let its program end on KeyboardInterrupt, or start the board without it"
