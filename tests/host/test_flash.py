@@ -92,6 +92,7 @@ def test_an_interrupted_flash_is_mended_on_a_bad_line(unix_platform, tmp_path):
         ) as first:
             wait_until(lambda: relay.bytes_to_device > 25_000)
             first.kill()
+        assert not list(tmp_path.glob("lib/adaptfir/__init__.*py"))  # or half of it would run
         relay.baud, relay.damage = 0, 2e-4
         assert "Self-test passed" in cli("flash", "--target", relay.port, "--build", "plain")
     folder = tmp_path / "lib" / "adaptfir"

@@ -125,7 +125,7 @@ def test_no_process_outlives_a_killed_host(pico_image, qemu_image, target):
 
 def test_an_exception_on_the_device_comes_with_its_traceback(device):
     device.create(SPEC)
-    with pytest.raises(DeviceError, match=r'(?s)Traceback.*storage\.py", line \d+.*OSError'):
+    with pytest.raises(DeviceError, match=r'(?s)Traceback.*storage", line \d+.*OSError'):
         device.call("method", "load", "/absent'\n")
     assert len(device.process([1], [1])) == 1
 

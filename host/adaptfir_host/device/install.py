@@ -129,19 +129,28 @@ class Installer:
                 present[name] = run(f"digest({folder!r},[{name!r}])")
             else:  # a .py would shadow the .mpy beside it
                 run(f"there({path!r}) and os.remove({path!r})")
-        total = sum(map(len, files.values()))
-        uploader = Uploader(self._repl)
-        for name, content in files.items():
-            path, scratch = f"{folder}/{name}", f"{folder}/{name}.new"
-            if present.get(name) == _digest({name: content}):
-                progress(len(content), total)
-            else:
-                uploader.send(content, f"open({scratch!r},'wb')", lambda n: progress(n, total))
-                run(f"there({scratch!r}) and os.rename({scratch!r},{path!r})", "f.close()")
+        changed = {name for name in files if present.get(name) != _digest({name: files[name]})}
+        if changed:
+            self._replace(folder, files, changed, progress)
         if run(f"digest({folder!r},code({folder!r}))") != _digest(files):
             raise DeviceError(
                 f"the files in {folder} did not verify; is the board's file system full?"
             )
+
+    def _replace(
+        self, folder: str, files: Files, names: set[str], progress: Callable[[int, int], object]
+    ) -> None:
+        """`__init__` goes first and comes back last, so main.py never runs half a package."""
+        run, uploader = self._repl.evaluate, Uploader(self._repl)
+        entry = next(name for name in files if name.startswith("__init__."))
+        total = sum(len(files[name]) for name in names | {entry})
+        path, scratch = f"{folder}/{entry}", f"{folder}/{entry}.new"
+        run(f"there({path!r}) and os.remove({path!r})")
+        places = {name: f"{folder}/{name}" for name in sorted(names - {entry})} | {entry: scratch}
+        for name, place in places.items():
+            uploader.send(files[name], f"open({place!r},'wb')", lambda done: progress(done, total))
+            run("f.close()")
+        run(f"there({scratch!r}) and os.rename({scratch!r},{path!r})")
 
     def _destination(self) -> _Place:
         writable = [
