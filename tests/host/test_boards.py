@@ -145,8 +145,9 @@ def test_a_board_that_takes_no_input_ends_the_command(monkeypatch, impatient):
             stack.enter_context(open_target(os.ttyname(theirs)))
 
 
-def test_an_emulator_that_never_starts_is_ended(pico_image, monkeypatch):
-    monkeypatch.setattr(pico, "_EMULATOR", "input()")
+def test_an_emulator_that_never_starts_is_ended(pico_image, monkeypatch, tmp_path):
+    (tmp_path / "stuck.py").write_text("input()")
+    monkeypatch.setattr(pico, "_EMULATOR", tmp_path / "stuck.py")
     monkeypatch.setattr(pico, "_START_LIMIT_S", 0.5)
     with ExitStack() as stack, pytest.raises(DeviceError, match="did not start"):
         pico.boot(stack, {})

@@ -9,7 +9,6 @@ _FOR_FILTERS = {
     "struct": "import struct",
     "memoryview": "memoryview",
     "str.rpartition": "''.rpartition",
-    "__setattr__": "object.__setattr__",
 }
 _FOR_COMMANDS = {
     "binascii": "from binascii import a2b_base64",

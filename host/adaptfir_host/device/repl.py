@@ -80,6 +80,10 @@ def port_errors() -> Iterator[None]:
         ) from None
 
 
+def bytes_waiting(port: serial.SerialBase) -> int:
+    return int(port.in_waiting)  # type: ignore[attr-defined]  # every kind of port has it
+
+
 def romfs_image(folder: Path) -> bytes:
     return bytes(romfs.make_romfs(str(folder), mpy_cross=False))
 
@@ -216,7 +220,7 @@ class Repl:
             self._write_paced(_INTERRUPT * 64, 1)
         self.port.write(b"\n\r" + _INTERRUPT)  # the newline ends a half-sent line of input
         deadline = time.monotonic() + PORT_TIMEOUT_S
-        while (waiting := self.port.in_waiting) and time.monotonic() < deadline:
+        while (waiting := bytes_waiting(self.port)) and time.monotonic() < deadline:
             self.port.read(waiting)
         self.port.write(b"\r\x01")
         self._expect(_RAW_PROMPT, self._patience_s)

@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ..compiler.builds import Files
 from ..errors import AdaptfirError, DeviceError, LinkError
 from ..models.own import _read as read_source
 from ..progress import note
 from .device import Device
-from .repl import RESET_ADVICE, Repl, port_errors
+from .repl import RESET_ADVICE, Repl, bytes_waiting, port_errors
 from .upload import explained, hold_in_ram
 
 _RAM_FOLDER = "/_adaptfir/"  # agent/memory.py's
@@ -96,6 +97,13 @@ def _modules_beside(script: Path, text: str) -> dict[str, str]:
     return found
 
 
+def script_files(script: Path) -> Files:
+    """The script and its modules, by their names in the device's RAM."""
+    text = read_source(script)
+    sources = _modules_beside(script, text) | {_SCRIPT: text}
+    return {name: source.encode() for name, source in sources.items()}
+
+
 class _Output:
     """Passes on what the script prints, as text with plain newlines, up to the mark."""
 
@@ -110,7 +118,7 @@ class _Output:
     def pass_on(self) -> None:
         """Waits no longer than the port's time-out."""
         with port_errors():
-            received = self._port.read(self._port.in_waiting or 1)
+            received = self._port.read(bytes_waiting(self._port) or 1)
         self._latest = (self._latest + received)[-1000:]
         ready, mark, _ = (self._held + received).partition(self.mark)
         at_prompt = not received and _PROMPT.search(self._latest)
@@ -140,6 +148,17 @@ def _finish(device: Device, repl: Repl, cleanly: bool) -> None:
         repl.soft_reset()
 
 
+def _stop(device: Device, repl: Repl, output: _Output) -> None:
+    if device.platform.name == "qemu":  # its port never looks for Ctrl-C, and ends with the host
+        return
+    try:
+        with contextlib.suppress(OSError):  # of `write`, whose reader had Ctrl-C too
+            _interrupt(repl, output)
+        _finish(device, repl, cleanly=False)
+    except AdaptfirError as error:
+        note(f"The script may still be running: {error}")
+
+
 def _in_users_terms(traceback: str, script: Path, name: str) -> str:
     def frame(found: re.Match[str]) -> str:
         file = found[1]
@@ -159,14 +178,12 @@ def run_script(device: Device, script: Path, write: Callable[[str], object]) -> 
     If the script raises, so does this: a ScriptError. Any exception on the host, from Ctrl-C or
     from `write`, stops the script before it is passed on.
     """
-    text = read_source(script)
-    modules = _modules_beside(script, text)
-    files = {name: source.encode() for name, source in (modules | {_SCRIPT: text}).items()}
+    files = script_files(script)
     name = script.name.encode(errors="replace").decode()
     device.need_firmware()
     with device.prompt() as repl:
         output = _Output(repl, write)
-        packages = sorted({re.split(r"[/.]", path)[0] for path in modules})
+        packages = sorted({re.split(r"[/.]", path)[0] for path in files if path != _SCRIPT})
         settings = {"modules": packages, "script": _SCRIPT, "name": name}
         with explained(f"loading {script}"):
             hold_in_ram(repl, files)
@@ -192,14 +209,3 @@ def run_script(device: Device, script: Path, write: Callable[[str], object]) -> 
     if complaint:
         raise ScriptError(_in_users_terms(complaint, script, name))
     return int(status)
-
-
-def _stop(device: Device, repl: Repl, output: _Output) -> None:
-    if device.platform.name == "qemu":  # its port never looks for Ctrl-C, and ends with the host
-        return
-    try:
-        with contextlib.suppress(OSError):  # of `write`, whose reader had Ctrl-C too
-            _interrupt(repl, output)
-        _finish(device, repl, cleanly=False)
-    except AdaptfirError as error:
-        note(f"The script may still be running: {error}")

@@ -14,10 +14,10 @@ def exec_script(
     build: options.Build = None,
 ) -> None:
     """Run a script on a device, with adaptfir and the modules beside it."""
-    from ...device.script import read_source, run_script
+    from ...device.script import run_script, script_files
     from ...device.targets import open_target
 
-    read_source(script)  # a mistyped name must not stop a board's main.py
+    script_files(script)  # a mistyped name must not stop a board's main.py
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     with open_target(target, build) as device:
