@@ -128,6 +128,12 @@ def test_a_signal_stops_the_script_and_leaves_the_board_usable(relay, tmp_path, 
         assert board.run(FilterSpec("lms", 2), [0], [7]).tolist() == [7]
 
 
+def test_after_the_host_is_killed_the_next_script_runs(relay, tmp_path):
+    with started(save(tmp_path, {"a.py": ENDLESS}), relay.port):
+        pass
+    assert cli("exec", save(tmp_path, {"b.py": "print(1)"}), "--target", relay.port) == "1\n"
+
+
 def test_ctrl_c_at_a_terminal_reaches_a_script_on_the_emulated_pico(pico_image, tmp_path):
     with started(save(tmp_path, {"a.py": ENDLESS}), "pico-sim") as process:
         os.killpg(process.pid, signal.SIGINT)

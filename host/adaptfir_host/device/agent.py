@@ -39,8 +39,8 @@ def _load_into_ram(repl: Repl, platform: Platform) -> None:
         files |= python_file(module.replace("agent.", f"{_IN_RAM}/"), python_text(module), platform)
     with explained("loading the agent"):
         hold_in_ram(repl, files)
-        repl.evaluate("0", f"with m:import {_IN_RAM}")
-        repl.evaluate("0", "m=None")
+        repl.evaluate("0", f"FOLDER in sys.path or m.__enter__()\nimport {_IN_RAM}")
+        repl.evaluate("0", "m=m and m.__exit__()")
 
 
 class Agent:

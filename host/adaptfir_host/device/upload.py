@@ -76,7 +76,9 @@ def explained(doing: str) -> Iterator[None]:
 
 def hold_in_ram(repl: Repl, files: Files) -> None:
     """Leaves them in `m`, a MemoryFiles."""
-    repl.evaluate("0", python_text("agent.memory") + "\nm=MemoryFiles()")
+    # A command that was killed may have left its own mounted.
+    fresh = "\nm=MemoryFiles()\nif FOLDER in sys.path:m.__exit__()"
+    repl.evaluate("0", python_text("agent.memory") + fresh)
     uploader = Uploader(repl)
     for name, content in files.items():
         uploader.send(content, "io.BytesIO()")
