@@ -123,9 +123,10 @@ class Repl:
         def attempt() -> Any:
             self._send(_checked_command(expression, before))
             output, complaint = self._results()
-            if b'"<string>"' in complaint:  # it got as far as our code
+            no_memory = b"MemoryError" in complaint  # which may strike elsewhere each time
+            if no_memory or b'"<string>"' in complaint:  # it got as far as our code
                 complaint = complaint[max(complaint.find(b"Traceback"), 0) :]
-                if complaint in complaints:
+                if complaint in complaints or (no_memory and complaints):
                     text = complaint.decode(errors="replace").replace("\r", "").strip()
                     raise DeviceError(f"the device raised an exception:\n{text}")
                 complaints.append(complaint)
@@ -270,6 +271,8 @@ class Repl:
 
     def _diagnosis(self) -> str:
         lines = self._heard.decode(errors="replace").strip().splitlines()
+        if b"MemoryError" in self._heard:
+            return "the device has too little free RAM to take a command"
         if self._heard.endswith(_RAW_PROMPT):
             return "the device takes no pasted code; adaptfir needs MicroPython 1.23 or later"
         if len(lines) > 2 and not re.search(rb"\x01|>>> ", self._heard):
