@@ -6,7 +6,7 @@ from functools import partial
 from llvmlite import ir
 
 from .program import Program
-from .runtime import ADDRESS, ENTRY_TYPE, WORD, Runtime, begin, declare, word
+from .runtime import ADDRESS, BODY, ENTRY_TYPE, WORD, Runtime, begin, declare, word
 from .tree import (
     BOX,
     CALL,
@@ -313,7 +313,7 @@ class Unit:
             assert isinstance(division, ast.FunctionDef)
             self.functions[division.name] = division
 
-        start, runtime = self._begin_entry("start")
+        start, runtime = self._begin_entry(BODY)
         start.function.linkage = ""
         for name, function in self.functions.items():
             parameters = [_ir_type(kind) for kind in parameter_types(function)]

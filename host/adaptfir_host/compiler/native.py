@@ -12,6 +12,7 @@ from llvmlite import binding as llvm
 from .llvm import Unit
 from .platforms import ARCHITECTURES, MPY_SUB_VERSION, MPY_VERSION, PROCESSORS
 from .program import Program
+from .runtime import BODY
 from .source import SubsetError
 
 _R_ARM_THM_CALL, _R_ARM_THM_JUMP24 = 10, 30
@@ -49,7 +50,7 @@ def _compile(unit: Unit, architecture: str) -> bytes:
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     # It was public so as to be kept. A public function's address would need a linker's table.
-    module.get_function("start").linkage = "internal"
+    module.get_function(BODY).linkage = "internal"
     return bytes(machine.emit_object(module))
 
 

@@ -12,6 +12,7 @@ from llvmlite import ir
 WORD = ir.IntType(32)
 ADDRESS = ir.PointerType()
 ENTRY_TYPE = ir.FunctionType(WORD, [ADDRESS, WORD, WORD, ADDRESS])  # self, n_args, n_kw, args
+BODY = "start"  # the function that runs when the module is imported
 
 RUNTIME_TABLE = {
     "none": 0,
@@ -35,7 +36,7 @@ NATIVE_INT, NATIVE_POINTER, NATIVE_NAME = 2, 4, 8
 INSTANCE_TYPE_FLAG = 0x200
 _READ, _READ_WRITE = 1, 3
 _BYTEARRAY_TYPECODE = 1
-_FUNCTION_CODE = 3  # the word of a function object that points to its code
+_FUNCTION_CONTEXT, _FUNCTION_CODE = 1, 3  # words of a function object
 _VIPER_PROTOTYPE = 4 << 16  # two zero bytes, then the kind of code
 
 # What the intrinsic `state_of` reads and raises
@@ -115,10 +116,17 @@ class Runtime:
 
     def name(self, name: str) -> ir.Value:
         """The number under which the runtime knows a name."""
+        return self._name_at(word(self._index(name)))
+
+    def _index(self, name: str) -> int:
         if name not in self._names:
             self._names.append(name)
-        names = self.field(self.context, 2, ADDRESS)
-        return self._builder.zext(self.field(names, self._names.index(name), ir.IntType(16)), WORD)
+        return self._names.index(name)
+
+    def _name_at(self, index: ir.Value) -> ir.Value:
+        b, half = self._builder, ir.IntType(16)
+        slot = b.gep(self.field(self.context, 2, ADDRESS), [index], source_etype=half)
+        return b.zext(b.load(slot, typ=half), WORD)
 
     def load_global(self, name: str) -> ir.Value:
         return self._shared(Runtime._global, self.name(name))
@@ -157,15 +165,10 @@ class Runtime:
         return self._shared(Runtime._check, given, keywords, word(wanted))
 
     def define(self, name: str, entry: ir.Function) -> None:
-        """From the module's body, whose function object says where the code was loaded.
-
-        The program counter may not: an nRF52 runs code at another address than it stores it at,
-        and converts the one to the other at each call.
-        """
-        b, body = self._builder, self._builder.function
-        offset = b.sub(b.ptrtoint(entry, WORD), b.ptrtoint(body, WORD))
-        address = b.add(self.field(body.args[0], _FUNCTION_CODE), offset)
-        self._shared(Runtime._define, self.name(name), address)
+        """From the module's body. Its function object goes in the context's place, to save code."""
+        b = self._builder
+        in_body = Runtime(b, b.function.args[0], self._names)
+        in_body._shared(Runtime._define, word(self._index(name)), b.ptrtoint(entry, WORD))
 
     # The intrinsics, under their names in the firmware
 
@@ -281,10 +284,20 @@ class Runtime:
             self._invoke("check_arguments", given, keywords, least_and_most)
         return self.none()
 
-    def _define(self, number: ir.Value, address: ir.Value) -> ir.Value:
+    def _define(self, index: ir.Value, entry: ir.Value) -> ir.Value:
+        """The body's function object says where the code was loaded.
+
+        The program counter may not: an nRF52 runs code at another address than it stores it at,
+        and converts the one to the other at each call.
+        """
+        b, body = self._builder, self.context
+        offset = b.sub(entry, b.ptrtoint(b.module.get_global(BODY), WORD))
+        address = b.add(self.field(body, _FUNCTION_CODE), offset)
+        context = self.field(body, _FUNCTION_CONTEXT, ADDRESS)
+        runtime = Runtime(b, context, self._names)
         prototype = self._record([word(_VIPER_PROTOTYPE), address, word(0)])
-        function = self._invoke("make_function", prototype, self.context, word(0))
-        return self._invoke("store_global", number, function)
+        function = runtime._invoke("make_function", prototype, context, word(0))
+        return runtime._invoke("store_global", runtime._name_at(index), function)
 
     def _count(self, buffer: ir.Value, typecode: ir.Value) -> ir.Value:
         b = self._builder
