@@ -118,7 +118,7 @@ class Repl:
 
         The code and its answer carry sums, so a damaged line runs nothing and misreports nothing.
         """
-        complaints = []
+        complaints: list[bytes] = []
 
         def attempt() -> Any:
             self._send(_checked_command(expression, before))
