@@ -1,4 +1,4 @@
-"""Where files go, and how they are written so that a failure leaves none that looks complete."""
+"""Where files go, reading users' code, and writing so that a failure leaves nothing half done."""
 
 import os
 import uuid
@@ -36,6 +36,19 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def read_source(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise InputError(f"cannot read {path}: no such file")
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is over 1 MB, which no board could load")
+        return importlib.util.decode_source(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (UnicodeError, SyntaxError):
+        raise InputError(f"{path} is not UTF-8 text, which MicroPython needs") from None
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:

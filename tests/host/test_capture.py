@@ -23,10 +23,8 @@ def board(unix_platform, tmp_path):
         library = tmp_path / "board" / "lib"
         shutil.copytree(unpacked(unix_platform.choose(None), unix_platform), library)
         fake_machine.install(library, **faults)
-        program = tmp_path / "small-micropython"
-        program.write_text(f'#!/bin/sh\nexec "{unix.interpreter()}" -X heapsize=300k\n')
-        program.chmod(0o755)
-        with Relay(tmp_path / "board", str(program)) as cable:
+        with Relay(tmp_path / "board", [unix.interpreter(), "-X", "heapsize=300k"]) as cable:
+            cable.patient = True
             yield cable
 
     return start

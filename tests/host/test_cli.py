@@ -106,7 +106,7 @@ def test_bad_input_is_status_2_and_one_line(table, arguments, words):
 def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
     name = tmp_path / "<img src=x onerror=a()>$^$.wav"
     soundfile.write(name, np.column_stack(identification(1, 4000, 8)), 8000)
-    cli("run", name, "--filter", "sign-sign", "--report", tmp_path / "page.html")
+    cli("run", name, "--filter", "sign-sign", "--report", tmp_path / "page.html", **NO_PICO)
     page = (tmp_path / "page.html").read_text()
     assert "&lt;img src=x" in page
     assert (page.count("<img "), page.count("<audio ")) == (5, 2)
@@ -160,7 +160,10 @@ def test_tune_gives_no_credit_for_eating_the_wanted_signal(tmp_path):
     assert (
         cli_json("run", tmp_path / "in.csv", "--filter", "nlms", "--bare")["device_db"] > 20
     )  # only 3 is hum
-    assert max(row["score_db"] for row in cli_json("tune", tmp_path / "in.csv")["ranking"]) < 4
+    assert (
+        max(row["score_db"] for row in cli_json("tune", tmp_path / "in.csv", **NO_PICO)["ranking"])
+        < 4
+    )
 
 
 def test_help_loads_nothing_heavy():
@@ -178,7 +181,7 @@ def test_a_wheel_carries_everything(tmp_path):
     found = subprocess.check_output([sys.executable, "-c", where], cwd=tmp_path / "site", text=True)
     assert found.startswith(str(tmp_path))
     table = save_table(tmp_path / "in.csv", *identification(1, 600, 4))
-    cli("tune", table, cwd=tmp_path / "site")
+    cli("tune", table, cwd=tmp_path / "site", **NO_PICO)
     assert "PASSED" in cli("run", table, "--report", tmp_path / "r.html", cwd=tmp_path / "site")
 
 

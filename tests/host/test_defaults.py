@@ -15,7 +15,7 @@ from adaptfir_host.models.signals import (
     through,
 )
 from adaptfir_host.vectors import decibels
-from support import COMMAND, cli, cli_json
+from support import COMMAND, NO_PICO, cli, cli_json
 
 pytestmark = pytest.mark.usefixtures("unix_platform")
 
@@ -40,7 +40,7 @@ def table(folder, **columns):
 def run(path, *arguments):
     """The output, the summary, and its notes as one text."""
     out = path.with_name("out.csv")
-    summary = cli_json("run", path, *arguments, "--out", out)
+    summary = cli_json("run", path, *arguments, "--out", out, **NO_PICO)
     return np.loadtxt(out, delimiter=",", skiprows=1), summary, " ".join(summary["notes"])
 
 
@@ -191,8 +191,8 @@ def test_tune_covers_hum_within_a_budget(tmp_path):
     both = sum(hum(2000, 50.3 * k, 100 / k**2) for k in (1, 3, 5, 7, 9, 11))
     path = table(tmp_path, adc=ecg(2000) + both)
     best, cheap = (
-        cli_json("tune", path, "--hum", 50, "--rate", 2000, *budget)
-        for budget in ([], ["--max-load", 1])
+        cli_json("tune", path, "--hum", 50, "--rate", 2000, *budget, **NO_PICO)
+        for budget in ([], ["--max-load", 1.5])
     )
     assert "harmonics=[1, 3, 5, 7" in best["filter"]
     assert "harmonics=[1, 3]" in cheap["filter"]

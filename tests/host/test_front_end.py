@@ -10,7 +10,7 @@ from adaptfir_host import FilterSpec, compare
 from adaptfir_host.models.signals import heartbeat, journey
 from adaptfir_host.vectors import quantise
 from pulse import heart_rate_error
-from support import cli, cli_json, level
+from support import NO_PICO, cli, cli_json, level
 
 
 def band_pass(low, high, rate):
@@ -109,7 +109,18 @@ def test_band_alone_takes_the_wander_from_an_ecg(tmp_path):
 def test_decimating_keeps_the_offset_and_lets_nothing_alias(tmp_path):
     at = np.arange(4003)
     np.savetxt(tmp_path / "in.csv", 1.5 + 0.2 * np.sin(2 * np.pi * 0.17 * at))
-    cli("run", "in.csv", "--decimate", 5, "--out", "out.csv", "--report", "a.html", cwd=tmp_path)
+    cli(
+        "run",
+        "in.csv",
+        "--decimate",
+        5,
+        "--out",
+        "out.csv",
+        "--report",
+        "a.html",
+        cwd=tmp_path,
+        **NO_PICO,
+    )
     e = np.loadtxt(tmp_path / "out.csv", skiprows=1)
     assert len(e) == 800
     assert e[100:] == pytest.approx(1.5, abs=2e-4)

@@ -1,7 +1,6 @@
 """A user's own MicroPython file, with their float reference for it."""
 
 import ast
-import importlib.util
 import inspect
 import runpy
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..files import read_source
 from ..vectors import Floats
 from .floats import saturated
 from .settings import real
@@ -27,19 +27,6 @@ def _failure(error: BaseException, file: str | None) -> str:
     ]
     where = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
     return f"{type(error).__name__}{where}: {error}"
-
-
-def _read(path: Path) -> str:
-    try:
-        if not path.is_file():
-            raise InputError(f"cannot read {path}: no such file")
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is over 1 MB, which no board could load")
-        return importlib.util.decode_source(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (UnicodeError, SyntaxError):
-        raise InputError(f"{path} is not UTF-8 text, which MicroPython needs") from None
 
 
 class OwnBlock:
@@ -59,7 +46,7 @@ class OwnBlock:
     ) -> None:
         """The file is read at once, unless `source` stands for its text."""
         self.file = Path(file)
-        self.source = _read(self.file) if source is None else source
+        self.source = read_source(self.file) if source is None else source
         self.expression = str(expression).strip()
         self.reference = reference
         self.tolerance_lsb = tolerance_lsb
@@ -140,7 +127,7 @@ def load_reference(named: str) -> Callable[..., Any]:
     file, _, name = named.rpartition(":")
     if not file or not name.isidentifier():
         raise InputError(f"--reference takes FILE.py:NAME, not {named!r}")
-    _read(Path(file))
+    read_source(Path(file))
     sys.path.append(str(Path(file).absolute().parent))
     try:
         function = runpy.run_path(file).get(name)
