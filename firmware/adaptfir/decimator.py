@@ -1,6 +1,6 @@
 """Lowers the sample rate."""
 
-from .kernels.sections import NO_OUTPUT, decimate, decimate_one
+from .kernels.sections import FACTOR, NO_OUTPUT, decimate, decimate_one
 from .sections import FixedFilter
 
 
@@ -17,6 +17,10 @@ class Decimator(FixedFilter):
 
         self._afir_state = decimator(factor)
         self.reset()
+
+    @property
+    def factor(self) -> int:
+        return self._afir_state[FACTOR]
 
     def step(self, d: int) -> "int | None":
         output: int = decimate_one(self, d)

@@ -40,15 +40,15 @@ class GradientFilter(Block):
     @property
     def weights(self) -> "array[int]":
         """A copy of the weights in Q13, newest tap first."""
-        from .gradient_state import read_weights
+        from .gradient_state import read
 
-        return read_weights(self)
+        return read(self)
 
     @weights.setter
     def weights(self, weights: "Sequence[int]") -> None:
-        from .gradient_state import write_weights
+        from .gradient_state import write
 
-        write_weights(self, weights)
+        write(self, weights)
 
     def _afir_fields(self) -> "Fields":
         from .gradient_state import fields

@@ -46,7 +46,8 @@ if TYPE_CHECKING:
     from .shared.block import Fields
 
 
-def read_weights(f: "Any") -> "array[int]":
+# MicroPython has the names `read` and `write` already, so they take no heap.
+def read(f: "Any") -> "array[int]":
     f._afir_settle()
     s = f._afir_state
     weights = zeros("h", s[TAPS])
@@ -55,7 +56,7 @@ def read_weights(f: "Any") -> "array[int]":
     return weights
 
 
-def write_weights(f: "Any", weights: "Sequence[int]") -> None:
+def write(f: "Any", weights: "Sequence[int]") -> None:
     s = f._afir_state
     check_weights(weights, s[TAPS], 32767)
     set_busy(s, True)

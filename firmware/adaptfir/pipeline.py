@@ -6,16 +6,12 @@ lengths are powers of two, in scratch buffers that have a view ready for each le
 
 from array import array
 
-from micropython import const
-
-from .kernels.pipeline import delay, deliver, scale
+from .kernels.pipeline import PIECE, delay, process
 from .shared.making import checked, unload, zeros
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-_PIECE = const(64)
 
 
 class Delay:
@@ -27,83 +23,66 @@ class Delay:
         self._oldest = delay(self._line, self._oldest, d, e)
 
 
+class _Stage:
+    """An item of a linked list, since a kernel can follow attributes but not index a tuple."""
+
+    def __init__(self, link: "Any", following: "_Stage | None", pick: "Any" = None) -> None:
+        block, self.source = link if isinstance(link, tuple) else (link, None)
+        self.process = block.process
+        self.decimates = hasattr(block, "factor")
+        self.pick = pick  # its block, from a sequence of references
+        self.next = following
+
+
+def _picker(number: int, count: int) -> "Any":
+    def pick(x: "Any") -> "Any":
+        if len(x) != count:
+            raise ValueError("x must be a sequence of %d blocks" % count)
+        return x[number]
+
+    return pick if count > 1 else None
+
+
 class Input:
     """A sample is ((raw >> drop) - offset) * gain / 2^bits, rounded; then it passes `front`.
 
-    An array('H') counts from `zero`. `factor` is that of a Decimator in `front`.
+    An array('H') counts from `zero`.
     """
 
     def __init__(
-        self,
-        offset: int,
-        gain: int,
-        bits: int,
-        *front: "Any",
-        drop: int = 0,
-        zero: int = 0,
-        factor: int = 1,
+        self, offset: int, gain: int, bits: int, *front: "Any", drop: int = 0, zero: int = 0
     ) -> None:
-        reach = (1 << 29) // checked("gain", gain, 1, 16384) * 2 - 2
-        checked("offset", offset, 1 - (1 << 29) * 2, (1 << 29) - 1 + (1 << 29))
+        reach = 0x3FFFFFFF // checked("gain", gain, 1, 16384)
+        checked("offset", offset, -0x3FFFFFFF, 0x3FFFFFFF)
         settings = offset, gain, checked("bits", bits, 0, 15), checked("drop", drop, 0, 16)
         limits = checked("zero", zero, 0, 65535), offset - reach, offset + reach
-        self._settings = array("i", settings + limits)
-        self._front = tuple(block.process for block in front)
-        scratch = memoryview(zeros("h", _PIECE))
-        self._views = {}
-        for power in range(7):
-            piece = _PIECE >> power
+        self._afir_settings = array("i", settings + limits)
+        self._afir_first, factor = None, 1
+        for block in reversed(front):
+            self._afir_first = _Stage(block, self._afir_first)
+            factor *= getattr(block, "factor", 1)
+        scratch, views = memoryview(zeros("h", PIECE)), {}
+        for piece in (PIECE >> halvings for halvings in range(7)):
             for length in (piece, piece // factor, -(-piece // factor)):
-                self._views[length] = scratch[:length]
-
-    def take(self, raw: "array[int]", at: int, count: int) -> memoryview:
-        samples = self._views[count]
-        scale(self._settings, raw, at, samples)
-        for process in self._front:
-            written = process(samples, samples)
-            if written is not None:
-                samples = self._views[written]
-        return samples
+                views[length] = scratch[:length]
+        self._afir_view = views.get
 
 
 class Chain:
-    """Takes d through blocks. Each link is a block, or a filter and the Input of its x."""
+    """Takes d through blocks. Each link is a block, or a filter and the Input of its x.
+
+    `process(x, d, e)` returns the number of outputs. With several references, x is a sequence.
+    """
+
+    process = process
 
     def __init__(self, d: Input, *links: "Any") -> None:
-        self._take = d.take
-        self._links = tuple(
-            (link[0].process, link[1].take) if isinstance(link, tuple) else (link.process, None)
-            for link in links
-        )
-        self._references = sum(isinstance(link, tuple) for link in links)
+        sources = [link[1] for link in links if isinstance(link, tuple)]
+        if not all(isinstance(source, Input) for source in [d] + sources):
+            raise TypeError("d and each x must be an Input")
+        self._afir_d, self._afir_first = d, None
+        number = len(sources)
+        for link in reversed(links):
+            number -= isinstance(link, tuple)
+            self._afir_first = _Stage(link, self._afir_first, _picker(number, len(sources)))
         unload("shared.making")
-
-    def process(self, x: "Any", d: "array[int]", e: "array[int]") -> int:
-        """With several references, x is a sequence of blocks. Returns the number of outputs."""
-        total, references = len(d), self._references
-        several = references > 1
-        if several:
-            if len(x) != references:
-                raise ValueError("x must be a sequence of %d blocks" % references)
-            for block in x:
-                if len(block) != total:
-                    raise ValueError("x and d must be of one length")
-        elif references and len(x) != total:
-            raise ValueError("x and d must be of one length")
-        at = written = 0
-        count = _PIECE
-        while at < total:
-            while at + count > total:
-                count >>= 1
-            samples = self._take(d, at, count)
-            number = 0
-            for process, take in self._links:
-                if take:
-                    process(take(x[number] if several else x, at, count), samples, samples)
-                    number += 1
-                else:
-                    process(samples, samples)
-            deliver(samples, e, written)
-            written += len(samples)
-            at += count
-        return written

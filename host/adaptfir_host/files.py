@@ -1,5 +1,6 @@
 """Where files go, reading users' code, and writing so that a failure leaves nothing half done."""
 
+import importlib.util
 import os
 import uuid
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from pathlib import Path
 import platformdirs
 
 from .errors import InputError
+
+_MOST_BYTES = 2**20
 
 
 def cache_dir(*parts: str) -> Path:

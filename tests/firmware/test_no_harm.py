@@ -114,8 +114,8 @@ def test_amfa_leaves_its_levels_for_a_path_that_appears(device, taps):
 def test_a_program_can_read_why_it_is_not_learning(micropython):
     script = """
 from random import getrandbits, seed
-from adaptfir import AMFA, Canceller
-c = Canceller(AMFA(2))
+from adaptfir import LMS, Canceller
+c = Canceller(LMS(2, step_q24=1 << 27))
 seed(1)
 def feed(count, x_of, d_of):
     for _ in range(count):
@@ -129,7 +129,8 @@ feed(50, lambda v: 32767, half)
 feed(500, same, half)
 feed(200, same, lambda v: 0)
 feed(200, same, half)
-feed(64, lambda v: v >> 3, lambda v: getrandbits(16) - 32768)
+feed(999, same, half)
+feed(33, same, lambda v: getrandbits(16) - 32768)
 c.frozen = True
 feed(1, same, half)
 """
@@ -139,6 +140,7 @@ feed(1, same, half)
         "x is clipped,False",
         "learning,True",
         "d is muted,False",
+        "learning,True",
         "learning,True",
         "d is too loud,False",
         "frozen,False",

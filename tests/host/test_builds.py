@@ -37,7 +37,7 @@ def expected_sha256():
 
 
 @pytest.mark.parametrize(
-    ("target", "build"), [("pico-sim", "native"), ("pico-sim", "viper"), ("qemu", "native")]
+    ("target", "build"), [("pico-sim", "native"), ("qemu", "viper"), ("qemu", "native")]
 )
 def test_emulated_boards_give_the_same_bits(pico_image, qemu_image, unix_platform, target, build):
     result = cli_json("check", "--target", target, "--build", build)
@@ -64,9 +64,11 @@ def test_a_port_without_emitter_floats_or_big_integers():
     assert (result["device"]["build"], result["sha256"]) == ("plain", expected_sha256())
 
 
-@pytest.mark.parametrize("build", ["source", "plain"])
-def test_other_builds_on_a_32_bit_board(qemu_image, build):
-    with open_target("qemu", build) as device:
+@pytest.mark.parametrize(
+    ("target", "build"), [("qemu", "source"), ("qemu", "plain"), ("pico-sim", "viper")]
+)
+def test_other_builds_on_a_32_bit_board(pico_image, qemu_image, target, build):
+    with open_target(target, build) as device:
         assert selfcheck.self_test(device) == []
 
 

@@ -7,6 +7,9 @@ import pytest
 import soundfile
 from scipy import signal
 
+from adaptfir_host import FilterSpec
+from adaptfir_host.analysis.costs import chain_cost
+from adaptfir_host.analysis.front_end import FrontEnd
 from adaptfir_host.models.signals import (
     coloured_noise,
     decaying_path,
@@ -190,9 +193,11 @@ def test_hum_in_a_timed_log_that_lost_rows(tmp_path):
 def test_tune_covers_hum_within_a_budget(tmp_path):
     both = sum(hum(2000, 50.3 * k, 100 / k**2) for k in (1, 3, 5, 7, 9, 11))
     path = table(tmp_path, adc=ecg(2000) + both)
+    two = FilterSpec.hum(50, 2000, harmonics=2)
+    load = 100 * chain_cost(FrontEnd(), [two], 1).load(2000) + 0.01
     best, cheap = (
         cli_json("tune", path, "--hum", 50, "--rate", 2000, *budget, **NO_PICO)
-        for budget in ([], ["--max-load", 1.5])
+        for budget in ([], ["--max-load", load])
     )
     assert "harmonics=[1, 3, 5, 7" in best["filter"]
     assert "harmonics=[1, 3]" in cheap["filter"]

@@ -1,4 +1,4 @@
-"""Moves samples into, along and out of a pipeline. Each kernel checks the buffers that it is given.
+"""Takes raw blocks through a Chain, a piece at a time. In Python it costs far more.
 
 A raw value is first held to where its product with the gain is under 2^30, so nothing overflows.
 """
@@ -24,6 +24,8 @@ DROPPED_BITS = const(3)
 UNSIGNED_ZERO = const(4)
 LOWEST = const(5)
 HIGHEST = const(6)
+
+PIECE = const(64)
 
 _SIGNED = const(104)  # the type codes 'h', 'H' and 'i'
 _UNSIGNED = const(72)
@@ -55,10 +57,10 @@ def _scale_wide(s: ptr32, raw: ptr32, to: ptr16, at: int, count: int) -> object:
 
 
 @micropython.viper
-def scale(settings: object, raw: object, at: int, samples: object) -> object:
-    """Fills `samples` from `raw`, from `at` on."""
-    s = ptr32(settings)
-    count = int(item_count(samples, _SIGNED))
+def _take(source: object, raw: object, at: int, count: int) -> object:  # out of line
+    """An Input's samples for a piece of its block."""
+    samples = source._afir_view(count)
+    s = ptr32(source._afir_settings)
     end = at + count
     if int(item_count(raw, _UNSIGNED)) >= end:
         _scale_narrow(s, ptr16(raw), ptr16(samples), at, count, 0)
@@ -67,11 +69,18 @@ def scale(settings: object, raw: object, at: int, samples: object) -> object:
     elif int(item_count(raw, _WIDE)) >= end:
         _scale_wide(s, ptr32(raw), ptr16(samples), at, count)
     else:
-        raise ValueError("x and d must be writable arrays of one length, of type h, H or i")
+        raise ValueError("x and d must be writable arrays of type h, H or i")
+    stage = source._afir_first
+    while stage:
+        written = stage.process(samples, samples)
+        if stage.decimates:
+            samples = source._afir_view(written)
+        stage = stage.next
+    return samples
 
 
 @micropython.viper
-def deliver(samples: object, e: object, at: int) -> object:
+def _deliver(samples: object, e: object, at: int) -> int:
     count = int(item_count(samples, _SIGNED))
     if int(item_count(e, _SIGNED)) < at + count:
         raise ValueError("e must be a writable array('h'), with room for each output")
@@ -79,6 +88,43 @@ def deliver(samples: object, e: object, at: int) -> object:
     to = ptr16(e)
     for i in range(count):  # unroll 4
         to[at + i] = source[i]
+    return count
+
+
+@micropython.viper
+def _reference(stage: object, x: object) -> object:  # out of line
+    if stage.pick:
+        return stage.pick(x)
+    return x
+
+
+@micropython.viper
+def process(self: object, x: object, d: object, e: object) -> int:
+    total = int(len(d))
+    stage = self._afir_first
+    while stage:
+        if stage.source:
+            if int(len(_reference(stage, x))) != total:
+                raise ValueError("x and d must be of one length")
+        stage = stage.next
+    at = 0
+    written = 0
+    count = PIECE
+    while at < total:
+        while at + count > total:
+            count >>= 1
+        samples = _take(self._afir_d, d, at, count)
+        stage = self._afir_first
+        while stage:
+            if stage.source:
+                reference = _take(stage.source, _reference(stage, x), at, count)
+                stage.process(reference, samples, samples)
+            else:
+                stage.process(samples, samples)
+            stage = stage.next
+        written += int(_deliver(samples, e, written))
+        at += count
+    return written
 
 
 @micropython.viper

@@ -14,7 +14,6 @@ NAMES = (  # tools/update_lists.py writes them
     "Notch", "Sampler", "SignData", "SignDataNLMS", "SignError", "SignErrorNLMS", "SignSign",
 )
 # fmt: on
-_BY_NAME_ONLY = ("BandPass", "Decimator", "Sampler")  # a stand-in takes 100 bytes on every board
 
 
 def _home(name: str) -> str:
@@ -46,11 +45,13 @@ def stand_in(cls: "Any") -> None:
 
     Loading every filter would take 60 kB. So each is there as an empty class, which takes over the
     real one's methods when it makes its first object: here, an object of `cls`.
+    That takes 100 bytes on every board, so what is no adaptive filter has none.
     """
     package = __import__(__name__.split(".")[0])
     for name in NAMES:
         value = package.__dict__.get(name)
-        if value is None and not name.islower() and name not in _BY_NAME_ONLY:
+        by_name_only = name.islower() or name in ("BandPass", "Decimator", "Sampler")
+        if value is None and not by_name_only:
             setattr(package, name, type(name, (Block,), {}))
         elif isinstance(value, type) and issubclass(cls, value):
             _copy(find(name), value)

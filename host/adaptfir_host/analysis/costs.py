@@ -51,7 +51,7 @@ def _measure(spec: FilterSpec, key: str) -> int:
         return own
     wrapped = next(row for row in _table()["results"] if row["canceller"])
     own += wrapped[key] - _bare(wrapped["filter"], wrapped["size"], key)
-    return own if key == "cycles" else own + 2 * abs(spec.delay)
+    return int(own if key == "cycles" else own + 2 * abs(spec.delay))
 
 
 def pico_cost(spec: FilterSpec) -> Cost:

@@ -32,7 +32,6 @@ def _input(channel: Channel, job: Job, delay: int = 0) -> str:
     arguments = [*map(str, (channel.offset, gain, divisor.bit_length() - 1))]
     arguments += [spec.code() for spec in job.front.specs] + [f"Delay({delay})"] * (delay > 0)
     keywords = {"drop": channel.dropped_bits, "zero": 32768 * (channel.bits == 16)}
-    keywords["factor"] = job.front.factor if job.front.factor > 1 else 0
     return f"Input({', '.join([*arguments, *(f'{k}={v}' for k, v in keywords.items() if v)])})"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.costs import Cost, chain_cost
+from ..analysis.costs import Cost, chain_cost, is_measured
 from ..analysis.path import loudest_stretch
 from ..device.bench import BLOCK
 from ..device.module_timing import Raw, time_module
@@ -41,7 +41,7 @@ def _measured_cost(jobs: list[Job], text: str) -> Cost:
 @dataclass(frozen=True)
 class BoardModule:
     text: str
-    cost: Cost
+    cost: Cost | None  # None for a family that is not in the table either
     rate: float | None
     obstacle: str = ""  # to timing it, if the cost is only the table's
 
@@ -52,13 +52,20 @@ class BoardModule:
             return cls(text, _measured_cost(jobs, text), rate)
         except AdaptfirError as error:
             obstacle = str(error).splitlines()[-1]
-            return cls(text, Cost.total(map(estimated_cost, jobs)), rate, obstacle)
+            known = all(is_measured(link.stage.spec.name) for job in jobs for link in job.links)
+            return cls(
+                text, Cost.total(map(estimated_cost, jobs)) if known else None, rate, obstacle
+            )
 
     def figures(self) -> dict[str, Any]:
-        load = self.cost.load(self.rate) if self.rate else None
-        return {"code": self.text, **self.cost._asdict(), "load": load, "timed": not self.obstacle}
+        cycles, ram_bytes = self.cost or (None, None)
+        load = self.cost.load(self.rate) if self.cost and self.rate else None
+        figures = {"cycles": cycles, "ram_bytes": ram_bytes, "load": load}
+        return {"code": self.text, **figures, "timed": not self.obstacle}
 
     def note(self) -> str:
+        if self.cost is None:
+            return f"The module could not be timed: {self.obstacle}."
         load = f" ({self.cost.load(self.rate):.1%} of its time)" if self.rate else ""
         cost = (
             f"{self.cost.cycles:,} cycles a sample{load} and {self.cost.ram_bytes / 1000:.1f} kB of"

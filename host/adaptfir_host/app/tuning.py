@@ -173,7 +173,7 @@ def tune(
         results.append({"name": job.d.name, **rows[0], "ranking": rows})
         notes += [f"{job.d.name}: {note}" if jobs[1:] else note for note in ranking[0].job.notes]
     notes.append(module.note())
-    if not budget.allows(module.cost):
+    if module.cost and not budget.allows(module.cost):
         notes.append("That is more than the table foretold, and over the budget; lower the budget.")
     signals = {"signals": results} if results[1:] else {}
     return results[0] | module.figures() | {"notes": notes} | signals

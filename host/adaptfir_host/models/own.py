@@ -17,8 +17,6 @@ from ..vectors import Floats
 from .floats import saturated
 from .settings import real
 
-_MOST_BYTES = 2**20
-
 
 def _failure(error: BaseException, file: str | None) -> str:
     """What the user's code raised, and on which of its lines."""

@@ -198,6 +198,9 @@ class DecimatorModel(_SectionsModel):
         edge = math.tan(math.pi * _EDGE / self.stride)
         self.sections = [Section(edge * abs(pole), 2 * pole.real / abs(pole)) for pole in poles]
 
+    def readings(self, state: State) -> dict[str, tuple[Any, float]]:
+        return {"factor": (self.stride, 0)}
+
     @staticmethod
     def spec(factor: int) -> FilterSpec:
         return FilterSpec("decimator", 1, {"factor": factor})
