@@ -84,5 +84,5 @@ def run_hosted(
     spec: FilterSpec, x: Samples, d: Samples, firmware: ModuleType | None = None
 ) -> Samples:
     inputs = [array("h", vector.tolist()) for vector in (x, d)[-spec.model.inputs :]]
-    make(spec, firmware).process(*inputs, inputs[-1])
-    return np.array(inputs[-1], np.int16)
+    written = make(spec, firmware).process(*inputs, inputs[-1])
+    return np.array(inputs[-1][:written], np.int16)

@@ -3,7 +3,8 @@
     python tools/mutate.py [FAULTS [SEED]]
 
 It goes on until that many faults have changed an output of `workout.py`, and fails if `check`
-catches under 98% of them. The agent is left alone: it is part of the harness.
+catches under 98% of them. The agent, and the code that samples and chains blocks, are left
+alone: `check` judges filters and converters.
 """
 
 import ast
@@ -36,6 +37,7 @@ from adaptfir_host.judge.selfcheck import check
 LEAST_SHARE = 0.98
 _RUNS, _MOST_SAMPLES = 150, 2500
 _STORED = Path(__file__).parents[1] / "tests" / "stored"
+_LEFT_ALONE = ("agent/", "sampl", "recorder", "pipeline", "kernels/pipeline", "kernels/ring")
 _SWAPS = [
     *(("+", "-"), ("+=", "-="), ("*", "+"), ("//", "*"), ("<<", ">>"), ("<<=", ">>="), ("&", "|")),
     *(("<", "<="), (">", ">="), ("<", ">"), ("==", "!="), ("^", "|"), ("|=", "&=")),
@@ -93,7 +95,7 @@ def faults(seed: int) -> list[Fault]:
         }
         for token in tokenize.generate_tokens(io.StringIO(path.read_text()).readline):
             wrong = sorted(_replacements(token, list(module.constants)))
-            if wrong and token.start[0] not in skipped and not file.startswith("agent/"):
+            if wrong and token.start[0] not in skipped and not file.startswith(_LEFT_ALONE):
                 found.append(Fault(file, *token.start, token.string, rng.choice(wrong)))
     rng.shuffle(found)
     return found

@@ -11,6 +11,7 @@ import numpy as np
 
 from adaptfir_host import FilterSpec, compare, open_target
 from adaptfir_host.models.model import filter_models
+from adaptfir_host.models.sections import BandPassModel, DecimatorModel
 from adaptfir_host.models.signals import coloured_noise, decaying_path, heartbeat, through
 from adaptfir_host.vectors import Floats, Samples, quantise
 
@@ -103,11 +104,21 @@ def _notch_run(rng: Random, count: int) -> tuple[FilterSpec, None, Samples]:
     return FilterSpec("notch", 1, settings | {"enhance": rng.random() < 0.3}), None, quantise(d)
 
 
+def _front_end_run(rng: Random, count: int) -> tuple[FilterSpec, None, Samples]:
+    low, high = sorted(
+        int(corner) for corner in np.geomspace(16, 499_984, 999)[rng.permutation(999)[:2]]
+    )
+    corners = _pick(rng, (low, high + 1), (500_000 - low, 0), (0, high), (low, 0))
+    band_pass = BandPassModel.spec(corners[0], min(corners[1], 499_984), 1000)
+    spec = _pick(rng, band_pass, DecimatorModel.spec(_pick(rng, 2, 3, 10, 64)))
+    return spec, None, quantise(_reference_signal(rng, count) + rng.integers(-9000, 9000))
+
+
 def generated(seed: int) -> tuple[FilterSpec, Samples | None, Samples]:
     rng = np.random.default_rng(seed)
     count = _pick(rng, 300, 1000, 2500, 4000, 8000)
-    kind = rng.random()
-    return (_hum_run if kind < 0.08 else _notch_run if kind > 0.94 else _filter_run)(rng, count)
+    kinds = [_hum_run] * 4 + [_notch_run, _front_end_run] * 3 + [_filter_run] * 40
+    return kinds[int(rng.random() * len(kinds))](rng, count)
 
 
 def failures(seeds: range) -> list[str]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 ATTRIBUTES = "weights taps step_q24 beta_q20 cost resets mains_millihertz harmonics frozen"
-NAMES = {name: getattr(adaptfir, name) for name in adaptfir.__all__}
+NAMES = {name: getattr(adaptfir, name) for name in adaptfir.__all__ if name != "Sampler"}
 
 
 def show(f: "Any", e: "array[int]") -> None:
@@ -40,7 +40,8 @@ def work(number: int, code: str, input_count: int, stored: str) -> None:
     f.save("state")
     f = eval(code, NAMES)
     f.load("state")
-    show(f, array("h", [f.step(*[vector[i] for vector in inputs]) for i in range(100)]))
+    stepped = [f.step(*[vector[i] for vector in inputs]) for i in range(100)]
+    show(f, array("h", [output for output in stepped if output is not None]))
     f.frozen = True
     filtered(f, inputs, 100)
     f.frozen = False

@@ -19,7 +19,8 @@ def raised(function, *arguments, **keywords):
     return "nothing"
 
 def inputs(f, *both):
-    return both[1:] if type(f).__name__ in ("HumCanceller", "Notch") else both
+    alone = type(f).__name__ in ("HumCanceller", "Notch", "BandPass", "Decimator")
+    return both[1:] if alone else both
 """
 
 PRELUDE = (

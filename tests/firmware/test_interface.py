@@ -9,6 +9,7 @@ BUILDS = ["viper", "source", "plain"]
 ALLOCATION = """
 e, counts, frames = array("h", d), array("H", range(1000)), bytearray(8000)
 from adaptfir import from_adc, from_i2s, to_i2s
+front_end = [adaptfir.BandPass(500, 9000, 100), adaptfir.Decimator(2)]
 for f in everything():
     hum, has_status = len(inputs(f, x, d)) == 1, hasattr(f, "status")
     micropython.heap_lock()
@@ -18,6 +19,9 @@ for f in everything():
     micropython.heap_unlock()
 micropython.heap_lock()
 from_adc(counts, e, gain_q8=300)
+for f in front_end:
+    f.process(d, e)
+    f.step(5)
 from_i2s(frames, d, e, bits=32)
 to_i2s(frames, d, e, bits=32)
 micropython.heap_unlock()

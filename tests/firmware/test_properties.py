@@ -1,5 +1,6 @@
 """Every kernel, with bounds and 32-bit overflow checked, over extreme samples and settings."""
 
+import importlib
 from array import array
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import hosted
 from adaptfir_host import FilterSpec, compare
+from adaptfir_host.models.sections import BandPassModel, DecimatorModel
 from checked import checked_firmware
 from support import FILTERS, GRADIENT_FILTERS
 
@@ -137,6 +139,29 @@ def test_a_cancellers_slower_decisions(device, name, delay, x, d):
 def test_notch(device, tones, enhance, steady, rest):
     d = np.concatenate([np.resize(steady, 1100), rest])
     holds(device, FilterSpec("notch", 1, {"tones": tones, "frame": 32, "enhance": enhance}), d, d)
+
+
+@settings(max_examples=60)
+@given(st.data(), signal(200))
+def test_front_end(device, choices, d):
+    corners = st.sampled_from([16, 9000, 200_000, 250_000, 250_001, 300_000, 499_984])
+    low, high = sorted(choices.draw(st.lists(corners, min_size=2, max_size=2, unique=True)))
+    specs = [BandPassModel.spec(*pair, 1000) for pair in ((low, high), (0, high), (low, 0))]
+    spec = choices.draw(st.sampled_from([*specs, *map(DecimatorModel.spec, (2, 3, 40))]))
+    holds(device, spec, d, d)
+
+
+@given(st.data(), st.sampled_from("hHi"), ends(1, 16384), st.integers(0, 15), st.integers(0, 16))
+def test_a_modules_input(choices, code, gain, bits, drop):
+    limits = np.iinfo(np.dtype(code))
+    values = st.sampled_from([limits.min, limits.max, 0]) | st.integers(limits.min, limits.max)
+    raw = choices.draw(st.lists(values, min_size=1, max_size=5))
+    offset = choices.draw(st.sampled_from([0, 1 - 2**30, 2**30 - 1, raw[0] >> drop + 2]))
+    pipeline = importlib.import_module(f"{checked_firmware().__name__}.pipeline")
+    e = array("h", [0] * len(raw))
+    pipeline.Chain(pipeline.Input(offset, gain, bits, drop=drop)).process(None, array(code, raw), e)
+    expected = np.floor(((np.array(raw) >> drop) - offset) * gain / 2**bits + 0.5)
+    assert np.abs(np.array(e) - expected.clip(-32768, 32767)).max() <= (bits == 15)
 
 
 @pytest.mark.parametrize(

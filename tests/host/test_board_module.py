@@ -102,6 +102,19 @@ def test_in_the_other_builds(micropython, tmp_path, build):
     check_module(micropython, tmp_path, summary, columns, build)
 
 
+@pytest.mark.parametrize("build", ["native", "viper"])
+def test_on_a_32_bit_board(qemu_image, tmp_path, build):
+    columns = {"x1": X * 99.0, "x2": OTHER + 40000.0, "d": D + OTHER // 3}
+    columns = {name: values[:600] for name, values in columns.items()}
+    summary = run(tmp_path, columns, "--taps", 2, "--bare", "--delay", 1, "--decimate", 2)
+
+    def on_qemu(script, _):
+        (tmp_path / "main.py").write_text(script)
+        return cli("exec", tmp_path / "main.py", "--target", "qemu", "--build", build)
+
+    check_module(on_qemu, tmp_path, summary, columns)
+
+
 @pytest.mark.parametrize("options", [[], ["--bare"]])
 def test_where_d_leads_the_output_is_as_late_as_it_says(micropython, tmp_path, options):
     columns = {"x1": X, "x2": OTHER, "d": np.roll(D, -30) + np.roll(OTHER, -9) // 3}

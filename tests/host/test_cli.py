@@ -150,6 +150,13 @@ def test_bench_counts_cycles_where_there_is_a_clock(pico_image, qemu_image):
         < 20000
     )
     assert cli_json("bench", *options)["results"][0]["cycles"] is None
+    for request, code in {
+        "--filter nlms --taps 9 --set leak=12 --delay 5": "Canceller(NLMS(9, leak=12), delay=5)",
+        "--hum 60 --rate 2000 --decimate 4 --set harmonics=2": "HumCanceller(60, 500, harmonics=2)",
+        "--enhance --set frame=64": "Notch(frame=64, enhance=True)",
+        "--band 0.5,4 --rate 125": "BandPass(500, 4000, 125)",
+    }.items():
+        assert cli_json("bench", *request.split())["results"][-1]["code"] == code
     assert "no clock" in cli("bench", "--target", "qemu", status=2)
 
 
