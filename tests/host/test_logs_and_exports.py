@@ -177,3 +177,12 @@ def test_a_pulse_that_both_signals_have_is_no_outlier(tmp_path):
     recording = read(tmp_path, "x,d\n" + rows("{x},{d}", X + pulse, D + np.roll(pulse, 3) // 2))
     assert not recording.notes
     assert recording.xs[0].samples.max() <= 16383
+
+
+@pytest.mark.parametrize("negative", ["({})", "{}-"])
+def test_a_spreadsheets_other_minus_signs_are_not_dropped(tmp_path, negative):
+    values = np.random.default_rng(0).integers(-999, 999, (300, 2))
+    cells = [[negative.format(-v) if v < 0 else str(v) for v in row] for row in values]
+    (tmp_path / "in.csv").write_text("x,d\n" + "".join(",".join(row) + "\n" for row in cells))
+    with pytest.raises(InputError, match=r"row \d+"):
+        read_recording(tmp_path / "in.csv")

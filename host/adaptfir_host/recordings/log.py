@@ -20,6 +20,7 @@ _TOKEN = re.compile(
     r"|(?P<word>[^\W\d]\w*)",
     re.IGNORECASE,
 )
+_OTHER_SIGN = re.compile(r"\([\d.]+\)|\d[-\u2212](?![\w.>])")
 _MOST_LINES_IN_A_ROW = 8
 
 Shape = tuple[str, ...]  # the word before each field, if there is one
@@ -103,12 +104,24 @@ class LogFile(TextFile):
                 " points, or a space after each comma"
             )
 
+    def _refuse_other_signs(
+        self, number: int, line: str, shape: Shape, usual: dict[Shape, int]
+    ) -> None:
+        """Brackets or a dash that only some rows have may be a spreadsheet's minus sign."""
+        found = _OTHER_SIGN.findall(line)
+        if len(found) != usual.setdefault(shape, len(found)):
+            raise InputError(
+                f"row {number}: {line[:40]!r} differs from earlier rows in brackets or dashes that"
+                " may stand for a minus; write negative numbers with a leading minus sign"
+            )
+
     def _rows(self) -> Iterator[Row]:
         self._refuse_decimal_commas()
         if self._first_row > 1 and not self.has_header:
             self._note_once(f"The samples of {self.path.name} start at row {self._first_row}.")
         row: list[str] = []
         turn = start = 0
+        other_signs: dict[Shape, int] = {}
         odd: list[tuple[int, str, Shape]] = []  # lines since the last that belonged
         for number, line in lines_of(self._text):
             if number < self._first_row:
@@ -120,6 +133,7 @@ class LogFile(TextFile):
             if odd:
                 self._pass_over(odd)
                 odd = []
+            self._refuse_other_signs(number, line, shape, other_signs)
             start = start if turn else number
             row += cells
             turn = (turn + 1) % len(self._cycle)
