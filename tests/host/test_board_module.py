@@ -40,12 +40,15 @@ print(outputs)
 """
 
 
+def prose(text):
+    return " ".join(text.replace("#", " ").split())
+
+
 def raw_columns(text, columns):
     """As the module's comments say, and nothing else."""
     found = {"x": [], "d": []}
-    prose = " ".join(text.replace("#", " ").split())
     pattern = r"([xd])(?:\[\d\])? is column '(\w+)': (.*?), in an array\('(.)'\)"
-    for role, name, rule, code in re.findall(pattern, prose):
+    for role, name, rule, code in re.findall(pattern, prose(text)):
         values = columns[name].tolist()
         if rule.startswith("round("):
             values = [eval(rule, {"value": value}) for value in values]
@@ -58,7 +61,7 @@ def check_module(micropython, folder, summary, columns, build=None):
     assert text == summary["code"]
     numbers = [node.value for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant)]
     assert not any(isinstance(number, float) for number in numbers)
-    late = int(next(iter(re.findall(r"It is (\d+) samples\W+late", text)), 0))
+    late = int(next(iter(re.findall(r"It is (\d+) outputs late", prose(text))), 0))
     outputs = json.loads(micropython(raw_columns(text, columns) + FEED, build))
     for e, signal in zip(outputs, summary.get("signals", [summary]), strict=True):
         assert late or sha256(np.array(e)) == signal["sha256"]

@@ -150,3 +150,15 @@ def test_a_runners_heart_rate(data, tmp_path, runner, most_bpm):
     assert cli_json("run", data / f"ppg_troika_{runner}.csv", *options, "--out", tmp_path / "e.csv")
     true = np.loadtxt(data / f"ppg_troika_{runner}_bpm.csv", skiprows=1)
     assert heart_rate_error(np.loadtxt(tmp_path / "e.csv", skiprows=1), 25, true) <= most_bpm
+
+
+def test_hum_behind_a_decimator_has_no_harmonic_that_is_gone(tmp_path):
+    """The third would alias onto the wanted tone."""
+    seconds = np.arange(14000) / 1000
+    wanted, *hum = 300 * np.sin(2 * np.pi * np.outer([7.4, 50.1, 150.3], seconds))
+    np.savetxt(tmp_path / "in.csv", wanted + sum(hum) + np.random.default_rng(1).normal(size=14000))
+    options = "run", tmp_path / "in.csv", "--rate", 1000, "--hum", 50, "--decimate"
+    cli(*options, 7, "--out", tmp_path / "e.csv")
+    e = np.loadtxt(tmp_path / "e.csv", skiprows=1)
+    assert e[1000:].std() == pytest.approx(wanted.std(), rel=0.02)
+    assert "already removes" in cli(*options, 16, status=2)

@@ -68,7 +68,8 @@ class HumLines:
     elsewhere_hz: float | None = None  # with no lines: a steady tone that might be the hum
 
     @classmethod
-    def of(cls, values: Samples, said_hz: float, rate: float) -> "HumLines":
+    def of(cls, values: Samples, said_hz: float, rate: float, factor: int = 1) -> "HumLines":
+        """`factor` is that of a decimator before, which has left nothing above half the rate."""
         spectrum = _Spectrum(values, rate)
         unaliased = [k for k in range(1, _LOW_HARMONICS + 1) if k == 1 or 2 * k * said_hz < rate]
         reach = np.linspace(-LOCK_RANGE_HZ, LOCK_RANGE_HZ, 601)
@@ -80,6 +81,8 @@ class HumLines:
                 break
             at = alias_hz(k * mains, rate)
             known = any(abs(at - alias_hz(n * mains, rate)) < _SAME_LINE_HZ for n in found)
+            if alias_hz(k * mains, rate * factor) > rate / 2:
+                continue
             if aliased and (known or at < _SLOWEST_ALIAS_HZ or not found):
                 continue
             strongest = max((spectrum.excess(n * mains) for n in found), default=0)

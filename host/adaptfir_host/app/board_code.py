@@ -58,12 +58,15 @@ def _manual(jobs: list[Job]) -> list[str]:
     for role, channels in (("x", recording.xs), ("d", [job.d for job in jobs])):
         for number, channel in enumerate(channels):
             where = place(role, number, len(channels))
-            lines += _comment(f"{where} is column {_quoted(channel)}: {_raw_values(channel)}.")
+            is_file = channel.name in recording.name.split(" and ")
+            source = f"{'file' if is_file else 'column'} {_quoted(channel)}"
+            lines += _comment(f"{where} is {source}: {_raw_values(channel)}.")
     for number, job in enumerate(jobs):
         late = job.wired()[1]
         lines += _comment(
             f"{place('e', number, len(jobs))} is an array('h') that gets the output; 1 in it is"
-            f" {1 / job.d.gain:.6g} in d." + (f" It is {late} samples late." if late else "")
+            f" {1 / job.d.gain:.6g} in d's buffer."
+            + (f" It is {late} outputs late." if late else "")
         )
     if factor > 1:
         lines += _comment(f"There is one output for each {factor} samples; it returns how many.")

@@ -13,6 +13,7 @@ from ..analysis.stage import Stage
 from ..analysis.trial import float_output, ranked
 from ..errors import InputError
 from ..models.choices import CHOSEN_FROM
+from ..models.hum import alias_hz
 from ..models.model import filter_models
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
@@ -79,7 +80,9 @@ def plan_cancelling(job: Job, request: Request) -> Job:
         search = Search(samples, left, job.rate, Limits(request.delay, request.bare), request.tried)
         found: list[str] = []
         stage = _as_asked(request, search.path, found) if request.spec else _chosen(search, found)
-        if not np.ptp(x.samples):
+        if not np.ptp(job.d.samples):
+            found = ["d never changes, so there is nothing to cancel."]
+        elif not np.ptp(x.samples):
             found = ["x never changes, so there is nothing to cancel with."]
         found += remarks.drift(samples, left, search.path)
         notes += [f"{x.name}: {note}" if xs[1:] else note for note in found]
@@ -105,10 +108,15 @@ def hum_spec(mains_hz: float, rate: float, **settings: Any) -> FilterSpec:
     return FilterSpec.hum(round(mains_hz * round(rate) / rate), round(rate), **settings)
 
 
-def hum_rate(job: Job) -> float:
+def hum_rate(job: Job, mains_hz: float) -> float:
     if job.rate is None:
         raise InputError(
             f"--hum needs the sample rate, which {job.recording.name} does not state; give --rate"
+        )
+    if alias_hz(mains_hz, job.rate * job.front.factor) > job.rate / 2:
+        raise InputError(
+            f"--decimate {job.front.factor} already removes what is above {job.rate / 2:g} Hz, and"
+            f" so hum at {mains_hz:g} Hz; leave out --hum"
         )
     return job.rate
 
@@ -116,9 +124,9 @@ def hum_rate(job: Job) -> float:
 def plan_hum(job: Job, mains_hz: float, settings: Mapping[str, Any]) -> Job:
     from ..analysis.lines import HumLines
 
-    rate = hum_rate(job)
+    rate = hum_rate(job, mains_hz)
     spec = hum_spec(mains_hz, rate, **settings)
-    lines = HumLines.of(job.steady_d(), mains_hz, rate)
+    lines = HumLines.of(job.steady_d(), mains_hz, rate, job.front.factor)
     if settings or not lines.harmonics:
         return replace(job, links=[Link(Stage(spec))], hum=lines)
     harmonics = lines.as_setting(rate)

@@ -23,6 +23,8 @@ _LEAST_SAMPLES = 256
 _MOST_SEARCH_SAMPLES = 2**18
 _SETTLING_MS = (60, 125, 250, 500, 1000, 2000)
 _HUM_ROWS = 8
+_SEARCHES = 3
+_NOTHING = Cost(0, 0)
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,14 @@ class Budget:
     ram_bytes: float
     load: float
     rate: float | None
+    shortfall: Cost = _NOTHING  # of the table, as timing a module has shown it
 
     def shared(self, ways: int) -> "Budget":
-        return replace(self, ram_bytes=self.ram_bytes / ways, load=self.load / ways)
+        shortfall = Cost(*(-(-part // ways) for part in self.shortfall))
+        return Budget(self.ram_bytes / ways, self.load / ways, self.rate, shortfall)
 
     def allows(self, cost: Cost) -> bool:
+        cost = Cost.total([cost, self.shortfall])
         return cost.ram_bytes <= self.ram_bytes and cost.load(self.rate or 0) <= self.load
 
 
@@ -60,8 +65,9 @@ def _cost_with(job: Job, spec: FilterSpec) -> Cost:
     return chain_cost(job.front, [spec] * (references or 1), 1 + references)
 
 
-def _nothing_fits(job: Job, specs: list[FilterSpec]) -> InputError:
-    cycles, ram_bytes = map(min, zip(*(_cost_with(job, spec) for spec in specs), strict=True))
+def _nothing_fits(job: Job, budget: Budget, specs: list[FilterSpec]) -> InputError:
+    costs = (Cost.total([_cost_with(job, spec), budget.shortfall]) for spec in specs)
+    cycles, ram_bytes = map(min, zip(*costs, strict=True))
     return InputError(
         f"no filter fits the budget; the smallest take about {ram_bytes / 1000:.1f} kB and"
         f" {cycles} cycles a sample"
@@ -82,7 +88,9 @@ def cancelling_candidates(job: Job, budget: Budget, tried: Callable[[], object])
         search = Search(samples, left, job.rate, limits, tried)
         found = {name: search.best_of(name, thorough=True) for name in names}
         if not (trials := [trial for trial in found.values() if trial]):
-            raise _nothing_fits(job, [FilterSpec(name, 2, canceller=True) for name in names])
+            raise _nothing_fits(
+                job, budget, [FilterSpec(name, 2, canceller=True) for name in names]
+            )
         for name, trial in found.items():
             chains[name].append(trial)
         explained |= search.explains(ranked(trials)[0])
@@ -105,10 +113,10 @@ def hum_candidates(
 ) -> list[Candidate]:
     from ..analysis.lines import HumLines, HumTruth
 
-    rate = hum_rate(job)
+    rate = hum_rate(job, mains_hz)
     hum_spec(mains_hz, rate)  # refuses what the firmware would
     samples = job.steady_d()[:_MOST_SEARCH_SAMPLES]
-    lines = HumLines.of(samples, mains_hz, rate)
+    lines = HumLines.of(samples, mains_hz, rate, job.front.factor)
     if not lines.harmonics:
         raise InputError(remarks.no_hum(lines, rate))
     truth = HumTruth(samples, lines, rate)
@@ -119,7 +127,7 @@ def hum_candidates(
     counts = range(1, len(lines.harmonics) + 1)
     most = max((n for n in counts if budget.allows(_cost_with(job, spec_of(n)))), default=0)
     if not most:
-        raise _nothing_fits(job, [spec_of(1)])
+        raise _nothing_fits(job, budget, [spec_of(1)])
     candidates = []
     for count in {most, *(n for n in (1, 2, 3, 5, 8, 15, 25) if n < most)}:
         tries = []
@@ -144,6 +152,28 @@ def _row(device: Device, candidate: Candidate, rate: float | None) -> dict[str, 
     }
 
 
+def _within_budget(
+    jobs: list[Job], budget: Budget, mains_hz: float | None, tried: Callable[[], object]
+) -> tuple[list[list[Candidate]], BoardModule]:
+    """If the timed module is over the budget, it searches again, knowing the table's error."""
+    allowed = budget
+    for _ in range(_SEARCHES):
+        each = allowed.shared(len(jobs))
+        rankings = [
+            cancelling_candidates(job, each, tried)
+            if mains_hz is None
+            else hum_candidates(job, each, tried, mains_hz)
+            for job in jobs
+        ]
+        module = BoardModule.of([ranking[0].job for ranking in rankings])
+        if module.cost is None or budget.allows(module.cost):
+            return rankings, module
+        foretold = Cost.total(ranking[0].cost for ranking in rankings)
+        pairs = zip(module.cost, foretold, strict=True)
+        allowed = replace(budget, shortfall=Cost(*(max(real - told, 0) for real, told in pairs)))
+    raise InputError(f"no filter was found that fits the budget. {module.note()}")
+
+
 def tune(
     device: Device,
     jobs: list[Job],
@@ -157,14 +187,7 @@ def tune(
         raise InputError(
             f"tuning needs at least {_LEAST_SAMPLES} samples, and {recording.name} gives {count}"
         )
-    each = budget.shared(len(jobs))
-    rankings = [
-        cancelling_candidates(job, each, tried)
-        if mains_hz is None
-        else hum_candidates(job, each, tried, mains_hz)
-        for job in jobs
-    ]
-    module = BoardModule.of([ranking[0].job for ranking in rankings])
+    rankings, module = _within_budget(jobs, budget, mains_hz, tried)
     results, notes = [], list(recording.notes)
     for job, ranking in zip(jobs, rankings, strict=True):
         rows = [_row(device, candidate, budget.rate) for candidate in ranking]
@@ -173,7 +196,5 @@ def tune(
         results.append({"name": job.d.name, **rows[0], "ranking": rows})
         notes += [f"{job.d.name}: {note}" if jobs[1:] else note for note in ranking[0].job.notes]
     notes.append(module.note())
-    if module.cost and not budget.allows(module.cost):
-        notes.append("That is more than the table foretold, and over the budget; lower the budget.")
     signals = {"signals": results} if results[1:] else {}
     return results[0] | module.figures() | {"notes": notes} | signals

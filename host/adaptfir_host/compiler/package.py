@@ -70,7 +70,9 @@ class _Python(ast.NodeTransformer):
         known_slots = self._module.known_slots if self._build == "native" else {}
         stem = "_" + (self._module if known_slots else home).name.rpartition(".")[2]
         wanted = self._wanted.setdefault(stem, _Wanted(home, known_slots))
-        assert wanted.home is home, f"{home.path} and {wanted.home.path} would both be {stem}"
+        assert wanted.home.path == home.path, (
+            f"{home.path} and {wanted.home.path} would both be {stem}"
+        )
         wanted.exports |= dict.fromkeys(names)
         level = self._module.name.count(".") + 1
         return ast.copy_location(ast.ImportFrom(stem, [ast.alias(n) for n in names], level), at)

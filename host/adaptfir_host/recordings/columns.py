@@ -52,7 +52,8 @@ def _no_reference(file: Source) -> InputError:
         f"  adaptfir run REFERENCE {file.path}\n"
         "or, for mains hum or a whistle, let adaptfir make its own:\n"
         f"  adaptfir run {file.path} --hum 50{rate}\n"
-        f"  adaptfir run {file.path} --notch"
+        f"  adaptfir run {file.path} --notch\n"
+        "`run` also takes --band or --decimate alone."
     )
 
 

@@ -77,8 +77,8 @@ def _scaled(column: _Column, columns: list[_Column], as_given: bool, notes: list
         if len(outliers):
             notes.append(
                 f"{called} is far out of its range at {_places(column.file, outliers)}, first with"
-                f" {column.values[outliers[0]]:g}. That did not set its scale"
-                + (", and stays in the output." if column.role == "d" else ".")
+                f" {column.values[outliers[0]]:g}. That did not set its scale, and the device gets it"
+                " clipped."
             )
     return replace(channel, name=column.name)
 
@@ -148,6 +148,10 @@ def read_recording(
     else:
         wanted = {"x": [*x], "d": [*d]} if needs_x else {"d": [*d]}
         columns = _read(path, wanted, as_given, x_optional and not x)
+    if d_path:
+        columns = [
+            replace(c, name=c.file.path.name) if len(c.file.names) == 1 else c for c in columns
+        ]
     files = list(dict.fromkeys(column.file for column in columns))
     notes = [note for file in files for note in file.notes]
     rate = _rate(files, rate, notes)

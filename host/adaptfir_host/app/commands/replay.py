@@ -39,6 +39,7 @@ def replay(
                 break
         identity = device.identity()
     verdict = f"PASSED: all {total:,} samples are the same"
+    verdict += f", counting each of {len(runs)} blocks' own" * (len(runs) > 1)
     if difference:
         verdict = f"{'CHANGED' if run.change else 'FAILED'}: {difference}"
         if not run.change and run.identity.get("firmware") != identity["firmware"]:
