@@ -77,8 +77,8 @@ def _scaled(column: _Column, columns: list[_Column], as_given: bool, notes: list
         if len(outliers):
             notes.append(
                 f"{called} is far out of its range at {_places(column.file, outliers)}, first with"
-                f" {column.values[outliers[0]]:g}. That did not set its scale, and the device gets it"
-                " clipped."
+                f" {column.values[outliers[0]]:g}. That did not set its scale, and the device"
+                " gets it clipped."
             )
     return replace(channel, name=column.name)
 
