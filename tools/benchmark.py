@@ -101,22 +101,20 @@ def noisy_factors(device: Device, results: Results) -> dict[str, float]:
     return factors
 
 
-def module_costs(report: Results) -> dict[str, list[int]]:
-    """The cycles and heap of a module for a board, and of each of its inputs, less its filters."""
-    nlms = next(row for row in report["results"] if row["code"] == "NLMS(8)")
+def module_costs(report: Results) -> dict[str, list[list[int]]]:
+    """The cycles and heap of a module with no, one and two references, less its filters'."""
+    rows = {row["code"]: row for row in report["results"] if row["block"]}
     x, d = (("H", vector.astype(int) + 32768) for vector in standard_vectors())
-    imports = "from adaptfir import NLMS\nfrom adaptfir.pipeline import Chain, Input\n"
-    scaled = "Input(32768, 129, 7)"
-    one, two = (
-        np.array(
-            time_module(f"{imports}process = Chain({scaled}{links}).process", [x] * n, [d], 256)
-        )
-        for n in (1, 2)
-        for links in [f", (NLMS(8), {scaled})" * n]
-    )
-    each_input = two - one - (nlms["cycles"], nlms["state_bytes"])
-    module = one - 2 * each_input - (nlms["cycles"], nlms["heap_bytes"])
-    return {"module": module.tolist(), "module_input": each_input.tolist()}
+    scaled, costs = "Input(32768, 129, 7)", []
+    for references, spec in enumerate([HUM, FilterSpec("lms", 8), FilterSpec("lms", 8)]):
+        links = f", ({spec.code()}, {scaled})" * references or f", {spec.code()}"
+        text = f"{spec.imports()}\nfrom adaptfir.pipeline import Chain, Input\n"
+        text += f"process = Chain({scaled}{links}).process"
+        cycles, heap_bytes = time_module(text, [x] * references, [d], 256)
+        row, more = rows[spec.code()], max(references - 1, 0)
+        heap_bytes -= row["heap_bytes"] + more * row["state_bytes"]
+        costs.append([cycles - (1 + more) * row["cycles"], heap_bytes])
+    return {"module": costs}
 
 
 def measure(build: str) -> Results:

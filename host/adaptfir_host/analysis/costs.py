@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..models.spec import FilterSpec
 from .front_end import FrontEnd
 
@@ -60,15 +62,19 @@ def pico_cost(spec: FilterSpec) -> Cost:
     return Cost(round(_measure(spec, "cycles") * factor), _measure(spec, "heap_bytes"))
 
 
+def _module_cost(references: int) -> Cost:
+    """Less its filters and front end."""
+    none, one, two = np.array(_table()["module"])
+    cost = one if references == 1 else none + references * (two - none) // 2
+    return Cost(*cost.tolist())
+
+
 def chain_cost(front: FrontEnd, specs: Sequence[FilterSpec], inputs: int) -> Cost:
     """Of the module for a board, for each sample that goes in."""
-    module, each_input = (Cost(*_table()[part]) for part in ("module", "module_input"))
-    fronts = [pico_cost(spec).cycles for spec in front.specs]
-    cycles = module.cycles + inputs * (each_input.cycles + sum(fronts))
-    for spec in specs:  # a call costs about what an input does, however few samples are left
-        cycles += round((pico_cost(spec).cycles - each_input.cycles) / front.factor)
-        cycles += each_input.cycles
-    ram_bytes = module.ram_bytes + inputs * each_input.ram_bytes
+    cycles, ram_bytes = _module_cost(inputs - 1)
+    cycles += inputs * sum(pico_cost(spec).cycles for spec in front.specs)
+    call = _module_cost(1).cycles - _module_cost(0).cycles  # about; decimating does not lessen it
+    cycles += sum(call + round((pico_cost(spec).cycles - call) / front.factor) for spec in specs)
     loaded = set()
     for spec in (*front.specs * inputs, *specs):  # blocks of a kind share their code
         is_first = (kind := spec.model.kernel if spec in front.specs else spec.name) not in loaded

@@ -28,7 +28,7 @@ def _measured_cost(jobs: list[Job], text: str) -> Cost:
     recording, more = jobs[0].recording, min(jobs[0].front.factor, _MOST_DECIMATED)
     workloads = (link.stage.spec.model.workload(BLOCK) for job in jobs for link in job.links)
     warm_up = more * max((workload[1] for workload in workloads if workload), default=_WARM_UP)
-    count = warm_up + more * max(_TIMED, warm_up // 8 // BLOCK * BLOCK)
+    count = warm_up + more * max(_TIMED, 1 << (warm_up // more // 8).bit_length())  # whole frames
     span = loudest_stretch([*recording.xs, jobs[0].d][0].samples, count)
 
     def raw(channel: Channel) -> Raw:

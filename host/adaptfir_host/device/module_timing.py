@@ -48,5 +48,6 @@ def time_module(text: str, xs: Sequence[Raw], ds: Sequence[Raw], warm_up: int) -
     with ExitStack() as stack:
         repl = pico.start(stack, None, FIRMWARE, _TIMEOUT_S, files).repl
         spent, heap_bytes, clock_hz = repl.evaluate("(go(module.process),m,machine.freq())", script)
-    timed = spent[min(warm_up // BLOCK, len(spent) * 3 // 4) :]
+    cut_short = len(spent) * BLOCK < len(ds[0][1])
+    timed = spent[len(spent) * 3 // 4 if cut_short else warm_up // BLOCK :]
     return round(sum(timed) / (len(timed) * BLOCK) * clock_hz / 1e6), heap_bytes
