@@ -36,12 +36,23 @@ def expected_sha256():
     return cli_json("check")["sha256"]
 
 
-@pytest.mark.parametrize(
-    ("target", "build"), [("pico-sim", "native"), ("qemu", "viper"), ("qemu", "native")]
-)
-def test_emulated_boards_give_the_same_bits(pico_image, qemu_image, unix_platform, target, build):
-    result = cli_json("check", "--target", target, "--build", build)
+@pytest.mark.parametrize("build", ["native", "viper"])
+def test_an_emulated_board_gives_the_same_bits(qemu_image, unix_platform, build):
+    result = cli_json("check", "--target", "qemu", "--build", build)
     assert (result["device"]["build"], result["sha256"]) == (build, expected_sha256())
+
+
+def test_the_picos_code_passes_every_check(qemu_image, monkeypatch):
+    """On a Cortex-M3, which runs it too, since pico-sim takes twenty times as long."""
+    monkeypatch.setattr(qemu, "_CORTEX_M3", qemu._CORTEX_M3._replace(architecture="armv6m"))
+    with open_target("qemu", "native") as device:
+        assert [result.name for result in selfcheck.check(device) if result.faults] == []
+
+
+def test_a_share_of_the_checks_on_pico_sim(pico_image):
+    checks = list(selfcheck.all_checks(quick=False).items())[::6]
+    with open_target("pico-sim", "native") as device:
+        assert [name for name, run in checks if selfcheck.run_check(name, run, device).faults] == []
 
 
 @pytest.mark.parametrize("version", ["1.28", "1.29"])

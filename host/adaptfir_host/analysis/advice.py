@@ -6,17 +6,22 @@ from ..models.choices import QUICKEST_LEARNER
 from ..models.model import filter_models
 from .search import Search
 from .stage import Stage
+from .trial import ranked
 
 _WORTHWHILE_DB = 1.5
 _COVERED = 0.8
 
 
 def _covering(search: Search, stage: Stage) -> Stage:
+    """A path's faint tail does not show in its estimate, so twice the length is tried too."""
     spec, path = stage.spec, search.path
     taps = max(path.taps_needed(), spec.taps)
     if taps > filter_models()[spec.name].setting("taps").high // 2 and taps > spec.taps:
         spec = replace(spec, name=QUICKEST_LEARNER, settings={})
-    return Stage.of(replace(spec, taps=taps), path.best_delay(taps))
+    longest = filter_models()[spec.name].setting("taps").high
+    lengths = [taps, min(2 * taps, longest)] if taps > stage.spec.taps else [taps]
+    stages = (Stage.of(replace(spec, taps=n), path.best_delay(n)) for n in lengths)
+    return ranked(list(map(search.trial, stages)))[0].stage
 
 
 def _slower(stage: Stage) -> Stage:
