@@ -25,7 +25,7 @@ settings.load_profile("quick")
 
 def pytest_collection_modifyitems(items):
     """The emulated Pico's slow tests go first, or they would leave a core idle at the end."""
-    items.sort(key=lambda item: "pico-sim" not in item.name)
+    items.sort(key=lambda item: "pico_image" not in item.fixturenames)
 
 
 @pytest.fixture(scope="session")

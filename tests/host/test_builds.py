@@ -19,7 +19,7 @@ from adaptfir_host.compiler.builds import mpy_cross
 from adaptfir_host.compiler.platforms import ARCHITECTURES
 from adaptfir_host.compiler.program import optimised
 from adaptfir_host.compiler.source import FIRMWARE, module_names, read_module
-from adaptfir_host.device.targets import default_target, unix
+from adaptfir_host.device.targets import default_target, qemu, unix
 from adaptfir_host.device.targets.pico import PICO
 from adaptfir_host.judge import selfcheck
 from adaptfir_host.models.model import all_models

@@ -24,11 +24,13 @@ def speech(data):
     return 2500 * sound / sound.std()
 
 
-@pytest.mark.parametrize(("name", "least_db"), [("amfa", 13.1), ("sign-sign", 9.3)])
-def test_foetal_ecg_on_unix_and_the_pico(data, pico_image, name, least_db):
+@pytest.mark.parametrize(
+    ("name", "least_db", "board"), [("amfa", 13.1, "pico-sim"), ("sign-sign", 9.3, "qemu")]
+)
+def test_foetal_ecg_on_unix_and_a_board(data, pico_image, qemu_image, name, least_db, board):
     command = ["run", data / "foetal_ecg.dat", "--x", 8, "--d", 3, "--taps", 8, "--filter", name]
-    unix, pico = cli_json(*command), cli_json(*command, "--target", "pico-sim")
-    assert unix["sha256"] == pico["sha256"]
+    unix = cli_json(*command)
+    assert unix["sha256"] == cli_json(*command, "--target", board)["sha256"]
     assert unix["device_db"] >= least_db
     assert abs(unix["device_db"] - unix["reference_db"]) <= 1
 

@@ -112,7 +112,10 @@ class _SectionsModel(Model):
     def tolerance_lsb(self, d: Floats) -> float:
         """Rounding, and what coefficients of 15 bits do to a signal of that range."""
         sharpest = 1 / min(section.k for section in self.sections)
-        return 0.6 + (float(d.max()) - float(d.min())) * _COEFFICIENT_ERROR * (1 + sharpest / 2)
+        error = _COEFFICIENT_ERROR * (1 + sharpest / 2)
+        # The normaliser's rounding goes round the section's loop, which scales it twice.
+        error += sum(2**-16 * (1 + g * (g + k)) ** 2 for g, k, *_ in self.sections)
+        return 0.6 + (float(d.max()) - float(d.min())) * error
 
     def format_noise(self, *inputs: Floats) -> float:
         return 1 / 4 + _COEFFICIENT_ERROR**2 * variance(inputs[0])
