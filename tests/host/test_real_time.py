@@ -52,7 +52,7 @@ def test_capture_tune_and_run_on_pico_sim(on_pico, tmp_path):
     too_long = re.sub(r"f = .*", "f = Canceller(NLMS(1024))", (tmp_path / "clean.py").read_text())
     (tmp_path / "clean.py").write_text("from adaptfir import NLMS\n" + too_long)
     main = re.search(r"```python\n(# main.py\n.*?)```", README, re.S)[1]
-    slower = main.replace("range(125)", "range(20)").replace("8000", "12000")
+    slower = main.replace("range(125)", "range(30)").replace("8000", "20000")
     assert int(on_pico(slower).split()[1]) > 1
 
 
