@@ -84,6 +84,8 @@ def test_a_run_of_version_1_still_opens_and_replays(device):
     run = RecordedRun.load(STORED / "bare-nlms-v1.run")
     assert run.spec == FilterSpec("nlms", 4, {"step": 0.25})
     assert run.replay(device) is None
+    run = RecordedRun.load(STORED / "nlms-v1.run")
+    assert run.spec == FilterSpec("nlms", 4, {"step": 0.25}, True, 1)
 
 
 @pytest.mark.parametrize(("name", "changed"), [("nlms", "Canceller"), ("hum", "HumCanceller")])

@@ -10,7 +10,8 @@ import soundfile
 
 import loads
 from adaptfir_host.models.signals import heartbeat, identification
-from adaptfir_host.vectors import sha256
+from adaptfir_host.recordings import read_recording
+from adaptfir_host.vectors import cancelled_db, sha256
 from support import NO_PICO, cli, cli_json, save_table
 
 pytestmark = pytest.mark.usefixtures("unix_platform")
@@ -150,6 +151,28 @@ def test_tunes_module_gives_its_figure_within_the_budget(micropython, tmp_path):
     assert "could not be timed" in result["notes"][-1]
     check_module(micropython, tmp_path, result, columns)
     assert "no filter fits" in cli("tune", tmp_path / "in.csv", "--max-ram", 1, status=2)
+
+
+def test_tunes_module_cancels_what_it_says(micropython, tmp_path):
+    x, d = identification(2, 8000, 24, noise_db=-25, pole=0.5)
+    columns = {"x": x // 4 + 2048, "d": np.roll(d, 100) // 2 + 20000}
+    result = run(
+        tmp_path, columns, "--rate", 16000, "--max-load", 30, "--max-ram", 30, command="tune"
+    )
+    assert all(row["load"] <= 0.3 and row["ram_bytes"] <= 30000 for row in result["ranking"])
+    assert result["device_db"] > 20
+    e = check_module(micropython, tmp_path, result, columns)
+    unit = float(re.search(r"1 in it is (\S+)", prose(result["code"]))[1])
+    assert cancelled_db(columns["d"] / unit, e) == pytest.approx(result["device_db"], abs=0.02)
+
+
+@pytest.mark.parametrize("delay", [30, -30])
+def test_a_bare_filters_module_keeps_its_delay(micropython, tmp_path, delay):
+    x, d = identification(1, 2000, 4)
+    columns = {"x": x, "d": np.roll(d, delay)}
+    summary = run(tmp_path, columns, "--filter", "nlms", "--taps", 4, "--bare", "--delay", delay)
+    e = check_module(micropython, tmp_path, summary, columns)
+    assert cancelled_db(read_recording(tmp_path / "in.csv").ds[0].samples[:1900], e[:1900]) > 25
 
 
 def test_wrong_blocks_are_refused(micropython, tmp_path):

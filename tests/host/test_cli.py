@@ -217,3 +217,13 @@ def test_the_guides_commands(guide, tmp_path):
     assert commands
     for command in commands:
         assert " dB" in cli(*shlex.split(command), cwd=tmp_path, **NO_PICO)
+
+
+def test_advice_names_a_longer_filter_and_a_shift(tmp_path):
+    x, d = identification(1, 8000, 200)
+    assert "longer filter" in cli("run", save_table(tmp_path / "long.csv", x, d), "--taps", 16)
+    loud = x + 16000 * np.sin(np.arange(8000) * np.pi / 2)  # the path drops this tone
+    d = np.convolve(loud, [1, 0, 1])[:8000] * (np.arange(8000) > 2)
+    assert "--set shift=1" in cli(
+        "run", save_table(tmp_path / "loud.csv", loud, d), "--filter", "amfa"
+    )

@@ -66,7 +66,7 @@ def test_an_unrelated_x_takes_nothing_and_claims_nothing(tmp_path):
 
 def test_it_chooses_the_length_delay_and_shift_and_says_so(tmp_path):
     weak = noise(1, 20000)
-    x = weak + 4 * np.sin(np.arange(20000) * 3.1)  # most of x's range is nothing to d
+    x = weak + 12 * np.sin(np.arange(20000) * 3.1)  # most of x's range is nothing to d
     echo = through(
         np.r_[np.zeros(700), np.convolve(decaying_path(np.random.default_rng(2), 40), [1, 2, 1])], x
     )
