@@ -45,6 +45,13 @@ def larger(first: int, second: int) -> int:
 
 
 @micropython.viper
+def smaller(first: int, second: int) -> int:
+    if first < second:
+        return first
+    return second
+
+
+@micropython.viper
 def magnitude(value: int) -> int:
     return (value ^ (value >> 31)) - (value >> 31)
 

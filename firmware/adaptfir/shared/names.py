@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 # fmt: off
 NAMES = (  # tools/update_lists.py writes them
     "WEIGHT_ONE", "REAL_TIME", "FULL", "UNIFORM", "POWERS_OF_TWO", "TERNARY", "AMFA", "BandPass",
-    "Canceller", "from_adc", "from_i2s", "to_i2s", "Decimator", "HumCanceller", "LMS", "NLMS",
-    "Notch", "Sampler", "SignData", "SignDataNLMS", "SignError", "SignErrorNLMS", "SignSign",
+    "Canceller", "from_adc", "from_i2s", "to_i2s", "Decimator", "EchoCanceller", "HumCanceller",
+    "LMS", "NLMS", "Notch", "Sampler", "SignData", "SignDataNLMS", "SignError", "SignErrorNLMS",
+    "SignSign",
 )
 # fmt: on
 
