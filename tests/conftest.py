@@ -14,7 +14,7 @@ pytest_plugins = ["pytester"]
 if sys.platform == "win32":  # these need a pty
     collect_ignore = [
         f"host/test_{name}.py"
-        for name in ("link", "flash", "plugin", "boards", "exec", "build_command")
+        for name in ("link", "flash", "plugin", "boards", "exec", "build_command", "xtensa")
     ]
 
 settings.register_profile(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from adaptfir_host import DeviceError
+from adaptfir_host import AdaptfirError, DeviceError
 from adaptfir_host.files import cache_dir
 from adaptfir_host.models.model import filter_models
 from adaptfir_host.vectors import decibels
@@ -24,7 +24,7 @@ def require(find):
     """What `find` returns. If it is missing the test skips, or in CI fails."""
     try:
         return find()
-    except DeviceError as error:
+    except AdaptfirError as error:
         (pytest.fail if os.environ.get("ADAPTFIR_REQUIRE_EMULATORS") else pytest.skip)(str(error))
 
 

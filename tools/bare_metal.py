@@ -57,14 +57,18 @@ class Processor:
         self.cpu.mem_write(CODE, code)
         self.cpu.mem_write(_STUBS, (b"\x70\x47" if self._thumb else b"\x82\x80") * 0x600)  # returns
         self._size = len(code)
-        self.instructions = 0
+        self._counting, self.instructions = False, 0
 
     def count_instructions(self) -> None:
+        """From zero."""
+
         def count(*_: object) -> None:
             self.instructions += 1
 
-        self.cpu.hook_add(unicorn.UC_HOOK_CODE, count, begin=CODE, end=CODE + self._size)
-        self.cpu.ctl_flush_tb()
+        if not self._counting:
+            self.cpu.hook_add(unicorn.UC_HOOK_CODE, count, begin=CODE, end=CODE + self._size)
+            self.cpu.ctl_flush_tb()
+        self._counting, self.instructions = True, 0
 
     def address_of(self, code: int) -> int:
         return code | self._thumb

@@ -45,9 +45,16 @@ static void start(int new_kind, int new_taps) {
     }
 }
 
-__attribute__((section(".entry"))) void entry(q15_t *x, q15_t *d, q15_t *e, int count) {
+#ifdef __XTENSA__  /* where a function's literals stand before it */
+__asm__(".pushsection .entry, \"ax\"\n j entry\n.popsection");
+#else
+__attribute__((section(".entry")))
+#endif
+void entry(q15_t *x, q15_t *d, q15_t *e, int count) {
     if (!x) start((int)d, count);
     else if (kind == LMS) arm_lms_q15(&lms, x, d, outputs, e, count);
     else if (kind == LMS_NORM) arm_lms_norm_q15(&lms_norm, x, d, outputs, e, count);
+#ifndef WITHOUT_RLS  /* which needs a library for floats */
     else for (int k = 0; k < count; k++) e[k] = rls(x[k], d[k]);
+#endif
 }

@@ -1,23 +1,32 @@
 """Builds the benchmark's baselines from CMSIS-DSP's source package, and times them on a Pico."""
 
 import base64
+import functools
+import io
 import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
+from elftools.elf.elffile import ELFFile
+
+import xtensa_image
+from adaptfir_host.compiler.xtensa import llvm_program
 from adaptfir_host.device.bench import standard_vectors
 from adaptfir_host.device.repl import Repl
 from adaptfir_host.files import cache_dir
 from build_images import source_tree
 
 CMSIS_VERSION = "1.10.3"
+CMSIS = ("arm_lms_q15", "arm_lms_norm_q15")
 KINDS = {"arm_lms_q15": 0, "arm_lms_norm_q15": 1, "float32 RLS in C": 2}
 _IMAGE_BYTES = 48 * 1024
-_LAYOUT = (
-    "SECTIONS { . = %d; .text : { KEEP(*(.entry)) *(.text* .rodata* .data*) } .bss : { *(.bss*) } }"
-)
+_LAYOUT = """SECTIONS {
+    . = %d;
+    .text : { KEEP(*(.entry)) *(.text* .*data*) }
+    .bss : { *(.*bss*) }
+}"""
 
 _CALLER = """import binascii,time,uctypes
 from array import array
@@ -58,34 +67,52 @@ def cmsis_source() -> Path:
     return tree
 
 
+def peer(name: str) -> str:
+    return CMSIS["nlms" in name]
+
+
+def _by_gcc(cpu: str, sources: list[Path], options: list[str], folder: Path) -> None:
+    options = [*options, f"-mcpu={cpu}", "-mthumb", f"-I{source_tree() / 'lib/cmsis/inc'}"]
+    options += ["-nostartfiles", "-Wl,--gc-sections,-eentry", "-Tlayout", "-oelf"]
+    command: list[str | Path] = ["arm-none-eabi-gcc", *options, *sources]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+def _by_clang(cpu: str, sources: list[Path], options: list[str], folder: Path) -> None:
+    """The kernels' own LLVM and instruction set, and CMSIS-DSP's C in place of Arm's intrinsics."""
+    sources = [*sources, source_tree() / "shared/libc/string0.c"]
+    options = [*options, "-c", "-D__GNUC_PYTHON__", "-DWITHOUT_RLS", *xtensa_image.C_LIBRARY]
+    options += xtensa_image.TARGET if cpu == "xtensa" else ["--target=riscv32", f"-march={cpu}"]
+    for source in sources:
+        own = ["-fno-builtin"] * (source == sources[-1])  # or memset would call itself
+        llvm_program("clang", *options, *own, str(source), f"-o{folder / source.stem}.o")
+    objects = sorted(folder.glob("*.o"))
+    linking = ["--gc-sections", "-eentry", f"-T{folder / 'layout'}"]
+    if cpu == "xtensa":
+        program = xtensa_image.whole_program(objects, "entry")
+        (folder / "elf").write_bytes(xtensa_image.link([program], *linking))
+    else:
+        linker = ["riscv64-unknown-elf-ld", "-melf32lriscv", "--no-warn-rwx-segments"]
+        subprocess.run([*linker, *linking, *map(str, objects), "-oelf"], cwd=folder, check=True)
+
+
+@functools.cache
 def image(cpu: str, unrolled: bool, address: int) -> bytes:
-    """Code that runs at this address, built with -O3 and CMSIS-DSP's own intrinsics."""
+    """Code that runs at this address, built with -O3, for a Cortex-M, `rv32imc` or `xtensa`."""
     tree = cmsis_source()
     filters = [f"arm_lms{norm}{init}_q15.c" for norm in ("", "_norm") for init in ("", "_init")]
     sources = [Path(__file__).with_suffix(".c"), tree / "Source/CommonTables/arm_common_tables.c"]
     sources += [tree / "Source/FilteringFunctions" / name for name in filters]
-    includes = [tree / "Include", tree / "PrivateInclude", source_tree() / "lib/cmsis/inc"]
-    options = [
-        f"-mcpu={cpu}",
-        "-mthumb",
-        "-O3",
-        "-fdata-sections",
-        "-nostartfiles",
-        "-Wl,--gc-sections,-eentry",
-    ]
-    options += ["-DARM_MATH_LOOPUNROLL"] * unrolled + [f"-I{path}" for path in includes]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "layout").write_text(_LAYOUT % address)
-        subprocess.run(
-            ["arm-none-eabi-gcc", *options, *sources, "-Tlayout", "-oelf"],
-            cwd=folder,
-            check=True,
-            capture_output=True,
-        )
-        subprocess.run(
-            ["arm-none-eabi-objcopy", "-Obinary", "elf", "image"], cwd=folder, check=True
-        )
-        return Path(folder, "image").read_bytes()
+    options = ["-O3", "-fdata-sections", f"-I{tree / 'Include'}", f"-I{tree / 'PrivateInclude'}"]
+    options += ["-DARM_MATH_LOOPUNROLL"] * unrolled
+    build = _by_gcc if cpu.startswith("cortex") else _by_clang
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "layout").write_text(_LAYOUT % address)
+        build(cpu, sources, options, folder)
+        text = ELFFile(io.BytesIO((folder / "elf").read_bytes())).get_section_by_name(".text")
+        assert text is not None
+        return bytes(text.data())
 
 
 class Baselines:

@@ -4,19 +4,16 @@ its chart, and the cost table that `adaptfir tune` reads. It takes about a quart
 With --check it fails if a recorded cycle count has become more than 5% worse.
 """
 
-import importlib
 import json
 import sys
-from array import array
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import bare_metal
 import baselines
-import hosted
+import instructions
 from adaptfir_host import Device, FilterSpec, open_target
 from adaptfir_host.analysis.costs import COSTS_FILE
 from adaptfir_host.app import plots
@@ -27,6 +24,7 @@ from adaptfir_host.models.model import filter_models
 from adaptfir_host.models.sections import BandPassModel, DecimatorModel
 from adaptfir_host.models.signals import identification
 from adaptfir_host.vectors import quantise
+from baselines import CMSIS, peer
 from pages import DOCS, fill
 
 FILTERS = {name: model.class_name for name, model in filter_models().items()}
@@ -35,7 +33,6 @@ VIPER_FILE = Path(__file__).with_name("viper_cycles.json")
 LENGTHS = (8, 13, 32, 45, 128, 512)
 AMFA_LENGTHS = (8, 13, 16, 32, 64)
 BLOCKS = (STEP, 1, 16, 64, 256)
-CMSIS = ("arm_lms_q15", "arm_lms_norm_q15")
 WRAPPED, HUM = FilterSpec("nlms", 32, canceller=True), FilterSpec.hum(50, 1000)
 EACH = [*(FilterSpec(name, 32) for name in FILTERS), FilterSpec("sign-sign", 16), WRAPPED, HUM]
 EACH += [FilterSpec("notch"), BandPassModel.example(), DecimatorModel.example()]
@@ -64,10 +61,6 @@ def go(n):
  return (t2-2*t1+t0)*125//n"""
 
 Results = dict[Any, Any]
-
-
-def peer(name: str) -> str:
-    return CMSIS["nlms" in name]
 
 
 def measure_baselines(repl: Repl) -> Results:
@@ -151,42 +144,6 @@ def measure(build: str) -> Results:
         hostile = Bench(device, (x, quantise(np.random.default_rng(1).normal(0, 8000, len(x)))))
         results |= {("hostile", spec.code()): hostile.time(spec, BLOCK) for spec in EACH}
     return results
-
-
-def instruction_counts() -> list[list[object]]:
-    x, d = (array("h", vector[:128].tolist()) for vector in standard_vectors())
-    firmware = bare_metal.native_firmware("cortex-m4")
-    images = [baselines.image("cortex-m4", unrolled, bare_metal.CODE) for unrolled in (False, True)]
-    rows: list[list[object]] = []
-    for name in ("lms", "sign-sign", "nlms"):
-        processor = importlib.import_module(
-            f"{firmware.__name__}._{name.replace('-', '_')}"
-        ).processor
-        processor.count_instructions()
-        for taps in (8, 32, 128):
-            made = hosted.make(FilterSpec(name, taps), firmware)
-            processor.instructions = 0
-            for at in (0, 64):
-                made.process(x[at : at + 64], d[at : at + 64], array("h", bytes(128)))
-            theirs = []
-            for image in images:
-                core = bare_metal.Processor("cortex-m4", image)
-                core.cpu.mem_write(bare_metal.DATA, bytes(x + d))
-                core.call(bare_metal.CODE, 0, baselines.KINDS[peer(name)], 0, taps)
-                core.count_instructions()
-                for at in (bare_metal.DATA, bare_metal.DATA + 128):
-                    core.call(bare_metal.CODE, at, at + 256, at + 512, 64)
-                theirs.append(core.instructions)
-            ratio = f"{min(theirs) / processor.instructions:.2f}x"
-            rows.append(
-                [
-                    f"{FILTERS[name]}({taps})",
-                    processor.instructions // 128,
-                    min(theirs) // 128,
-                    ratio,
-                ]
-            )
-    return rows
 
 
 def chart(native: Results, viper: Results) -> None:
@@ -282,7 +239,6 @@ def write_tables(native: Results, viper: Results) -> None:
         "Kernel, bytes",
     ]
     fill("speed.md", "worst", header, rows)
-    fill("speed.md", "instructions", ["", "adaptfir", "CMSIS-DSP", "Ratio"], instruction_counts())
 
 
 def regressions(build: str) -> list[str]:
@@ -319,6 +275,7 @@ def main() -> None:
         native, viper = pool.map(measure, ("native", "viper"))
     write_tables(native, viper)
     chart(native, viper)
+    instructions.write_table()
 
 
 if __name__ == "__main__":

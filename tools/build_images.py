@@ -4,11 +4,12 @@ pico.uf2          for the pico-sim target
 mps2-an385.elf    for the qemu target: a Cortex-M3
 mps2-an500.elf    the same for a Cortex-M7 with hard floats, which runs code in RAM as an nRF52 does
 virt-rv32.elf     the same for RV32
+sim-xtensa.elf    for the qemu target too: the ESP32's instruction set, from xtensa_port/
 micropython-bare  a unix port with no native emitter, floats or big integers, for the tests
 
 It needs Debian 12 or later, with: build-essential cmake debian-archive-keyring dpkg-dev
 gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib pkg-config
-gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf
+gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf binutils-xtensa-lx106 clang-22 llvm-22
 """
 
 import getpass
@@ -26,6 +27,7 @@ if __name__ == "__main__" and sys.prefix == sys.base_prefix:
 
 from filelock import FileLock
 
+import xtensa_image
 from adaptfir_host.files import cache_dir, replacing
 
 _MAKE = ["make", "-s", f"-j{os.cpu_count()}"]
@@ -229,6 +231,7 @@ def main() -> None:
         ("mps2-an500.elf", qemu_cortex_m7),
         ("virt-rv32.elf", qemu_rv32),
         ("micropython-bare", bare_unix),
+        ("sim-xtensa.elf", lambda: xtensa_image.micropython(source_tree())),
     ):
         path = cache_dir("images") / name
         if not path.exists():

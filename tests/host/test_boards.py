@@ -265,7 +265,7 @@ def test_a_file_system_that_is_too_small_is_left_empty(board):
 
 def test_xtensa_1_25_0_is_not_given_source():
     esp32 = replace(Platform.of("esp32", "xtensawin"), version=(1, 25, 0))
-    assert esp32.builds() == ["viper", "plain"]
+    assert esp32.builds() == ["native", "viper", "plain"]
     assert "source" in replace(esp32, version=(1, 26, 0)).builds()
     with pytest.raises(InputError, match="miscompiles"):
         esp32.choose("source")

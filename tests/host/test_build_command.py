@@ -23,7 +23,7 @@ def contents(folder):
         ("RPI_PICO2-RISCV", "rv32imc", "native"),
         ("Teensy 4.1", "armv7emdp", "native"),
         ("ESP32_GENERIC_C3", "rv32imc", "native"),
-        ("esp32s3", "xtensawin", "viper"),
+        ("esp32s3", "xtensawin", "native"),
         ("esp8266", "xtensa", "plain"),
     ],
 )
@@ -36,7 +36,7 @@ def test_an_unknown_board_or_an_impossible_build_writes_nothing(tmp_path):
     out = tmp_path / "out"
     assert "pico2-riscv, pyboard" in cli("build", "--board", "uno", "--out", out, status=2)
     assert "it can run viper" in cli(
-        "build", "--board", "esp32", "--build", "native", "--out", out, status=2
+        "build", "--board", "unix-x64", "--build", "native", "--out", out, status=2
     )
     assert not out.exists()
 

@@ -159,7 +159,7 @@ def test_repeated_constants_agree():
     [
         *((name, True, "native") for name in ("armv6m", "armv7m", "armv7emsp", "armv7emdp")),
         ("rv32imc", False, "native"),
-        ("xtensawin", True, "viper"),
+        ("xtensawin", True, "native"),
         ("xtensa", True, "plain"),
         ("none", False, "plain"),
     ],

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+_QEMU_CORES = {"armv7emdp": "Cortex-M7", "rv32imc": "RV32", "xtensawin": "Xtensa"}
+
 
 def printable(text: str) -> str:
     """Users' text may hold escape codes, which a terminal would obey."""
@@ -29,7 +31,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def device_line(identity: dict[str, str]) -> str:
-    emulated = {"pico-sim": " (an emulated Pico)", "qemu": " (an emulated Cortex-M3)"}
+    core = _QEMU_CORES.get(identity["architecture"], "Cortex-M3")
+    emulated = {"pico-sim": " (an emulated Pico)", "qemu": f" (an emulated {core})"}
     return (
         f"{identity['target']}{emulated.get(identity['target'], '')}, MicroPython"
         f" {identity['micropython']}, {identity['build']} build"

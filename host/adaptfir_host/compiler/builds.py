@@ -5,6 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from . import precompiled
 from .plain import to_plain
 from .platforms import Platform
 from .program import Program, optimised
@@ -41,6 +42,8 @@ def python_file(stem: str, text: str, platform: Platform, suffix: str = ".py") -
 
 
 def kernel_file(stem: str, program: Program, build: str, platform: Platform) -> Files:
+    if build == "native" and platform.native_is_precompiled:
+        return {f"{stem}.mpy": precompiled.native_module(stem, program)}
     if build == "plain":
         return python_file(stem, to_plain(program), platform)
     if build == "viper":

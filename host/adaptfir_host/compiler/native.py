@@ -3,6 +3,7 @@
 import functools
 import io
 import struct
+from collections.abc import Iterable
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
@@ -16,18 +17,19 @@ from .runtime import BODY
 from .source import SubsetError
 
 _R_ARM_THM_CALL, _R_ARM_THM_JUMP24 = 10, 30
+# The unrolled loops are already in the order that needs fewest registers.
+CODE_OPTIONS = ("-enable-misched=true", "-pre-RA-sched=source", "-disable-lsr")
 
 
 @functools.cache
 def _start_llvm() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    # The unrolled loops are already in the order that needs fewest registers.
-    for option in ("-enable-misched=true", "-pre-RA-sched=source", "-disable-lsr"):
+    for option in CODE_OPTIONS:
         llvm.set_option("adaptfir", option)
 
 
-def _compile(unit: Unit, architecture: str) -> bytes:
+def optimise(unit: Unit, architecture: str) -> tuple[llvm.ModuleRef, llvm.TargetMachine]:
     _start_llvm()
     processor = PROCESSORS[architecture]
     machine = llvm.Target.from_triple(processor.triple).create_target_machine(
@@ -51,6 +53,11 @@ def _compile(unit: Unit, architecture: str) -> bytes:
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     # It was public so as to be kept. A public function's address would need a linker's table.
     module.get_function(BODY).linkage = "internal"
+    return module, machine
+
+
+def _compile(unit: Unit, architecture: str) -> bytes:
+    module, machine = optimise(unit, architecture)
     return bytes(machine.emit_object(module))
 
 
@@ -91,10 +98,19 @@ def machine_code(program: Program, file_name: str, architecture: str) -> tuple[b
 
 
 def to_native(program: Program, file_name: str, architecture: str) -> bytes:
-    """The format is that of MicroPython's py/persistentcode.c."""
-    code, names = machine_code(program, file_name, architecture)
+    return packed(*machine_code(program, file_name, architecture), architecture)
+
+
+def packed(
+    code: bytes, names: list[str], architecture: str, addresses: Iterable[int] = ()
+) -> bytes:
+    """The format is that of MicroPython's py/persistentcode.c.
+
+    The loader adds the code's own address to the word at each offset in `addresses`.
+    """
     features = ARCHITECTURES.index(architecture) << 2 | MPY_SUB_VERSION
-    viper_code, runtime_table, relocatable, no_relocations = 2, b"\x00", b"\x10", b"\xff"
+    viper_code, runtime_table, relocatable, end = 2, b"\x00", b"\x10", b"\xff"
+    add_address_at = b"\x01"
     return b"".join(
         [
             bytes([ord("M"), MPY_VERSION, features, 31]),
@@ -102,6 +118,8 @@ def to_native(program: Program, file_name: str, architecture: str) -> bytes:
             *(_varint(len(name) << 1) + name + b"\0" for name in map(str.encode, names)),
             runtime_table,
             _varint(len(code) << 3 | viper_code) + code,
-            relocatable + no_relocations,  # the flag makes the garbage collector keep the code
+            relocatable,  # which also makes the garbage collector keep the code
+            *(add_address_at + _varint(offset // 4 << 1) for offset in addresses),
+            end,
         ]
     )

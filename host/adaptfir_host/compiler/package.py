@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..files import cache_dir, replacing
+from . import precompiled
 from .builds import Files, kernel_file, python_file
 from .plain import without_viper
 from .platforms import Platform
@@ -23,6 +24,7 @@ from .source import (
     FIRMWARE,
     Module,
     constant_value,
+    folder_digest,
     imported_module,
     is_kernel,
     module_names,
@@ -31,15 +33,11 @@ from .source import (
 from .tree import assign, clone, load
 
 
-def _digest(folder: Path) -> bytes:
-    texts = (path.read_text(encoding="utf-8") for path in sorted(folder.rglob("*.py")))
-    return hashlib.sha256("\0".join(texts).encode()).digest()
-
-
 @functools.cache
 def identity(root: Path = FIRMWARE) -> str:
     """Names the firmware's source together with the code that builds it."""
-    return hashlib.sha256(_digest(root) + _digest(Path(__file__).parent)).hexdigest()[:16]
+    digests = folder_digest(root) + folder_digest(Path(__file__).parent)
+    return hashlib.sha256(digests).hexdigest()[:16]
 
 
 def version() -> str:
@@ -179,6 +177,8 @@ def build_package(build: str, platform: Platform, root: Path = FIRMWARE) -> File
         for name in ("llvmlite", "mpy_cross")
         for d in importlib.metadata.distributions(name=name)
     ]
+    if platform.native_is_precompiled:
+        tools.append(hashlib.sha256(precompiled.FILE.read_bytes()).hexdigest()[:8])
     path = cache_dir("builds") / ("-".join([identity(root), *map(str, recipe), *tools]) + ".zip")
     if not zipfile.is_zipfile(path):
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:

@@ -81,6 +81,11 @@ class Platform:
         return not self.is_unix and self.name != "qemu"
 
     @property
+    def native_is_precompiled(self) -> bool:
+        """Only the firmware's own kernels then have a native build."""
+        return self.architecture == "xtensawin"
+
+    @property
     def _miscompiles_viper(self) -> bool:
         """Its own compiler stores the wrong register for `p[CONSTANT] = v`. mpy-cross does not."""
         return self.architecture.startswith("xtensa") and self.version == (1, 25, 0)
@@ -90,8 +95,9 @@ class Platform:
         takes_code = self.mpy & 0x3FF == MPY_SUB_VERSION << 8 | MPY_VERSION
         # An ESP8266 has too little executable memory for any kernel.
         roomy = self.architecture != "xtensa"
+        compiles = self.architecture in PROCESSORS and _installed("llvmlite")
         possible = {
-            "native": takes_code and self.architecture in PROCESSORS and _installed("llvmlite"),
+            "native": takes_code and (compiles or self.native_is_precompiled),
             "viper": takes_code
             and self.takes_bytecode
             and self.has_viper

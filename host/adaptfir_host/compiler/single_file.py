@@ -84,6 +84,8 @@ def _compiled(path: Path, text: str, build: str, platform: Platform) -> BuiltFil
 def build_file(path: Path, text: str, wanted: str | None, platform: Platform) -> BuiltFile:
     """With no build wanted, kernels outside the subset are left to the device's own viper."""
     build = platform.choose(wanted)
+    if build == "native" and platform.native_is_precompiled:
+        build = platform.builds()[1]  # the next fastest
     if not any(map(is_kernel, ast.walk(ast.parse(text)))):
         return BuiltFile(text, {}, "source")
     if build == "source" and platform.word_bits == 32:

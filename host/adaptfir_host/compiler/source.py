@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import hashlib
 import operator
 import re
 from collections.abc import Callable, Iterator
@@ -166,6 +167,11 @@ def parse_module(
         if is_kernel(node) and node not in found:
             raise SubsetError.at(path, node, "a kernel belongs to a module or to its classes")
     return module
+
+
+def folder_digest(folder: Path) -> bytes:
+    texts = (path.read_text(encoding="utf-8") for path in sorted(folder.rglob("*.py")))
+    return hashlib.sha256("\0".join(texts).encode()).digest()
 
 
 def module_names(root: Path = FIRMWARE) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from ..compiler.builds import Files
 from ..compiler.package import build_package, version
 from ..compiler.platforms import Platform
+from ..compiler.precompiled import StaleCodeError
 from ..errors import DeviceError
 from .repl import Repl
 from .upload import Uploader, explained
@@ -88,7 +89,10 @@ class Installer:
         with explained(f"reading {folder}"):
             present = set(run(f"code({folder!r})"))
             for build in self._platform.builds():
-                files = build_package(build, self._platform)
+                try:
+                    files = build_package(build, self._platform)
+                except StaleCodeError:  # it may have another build of the edited firmware
+                    continue
                 others = present - set(files)
                 hidden = any(name.removesuffix(".py") + ".mpy" in files for name in others)
                 if set(files) <= present and not hidden:

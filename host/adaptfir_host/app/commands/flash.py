@@ -1,3 +1,4 @@
+import textwrap
 from typing import Annotated
 
 from .. import options, printing
@@ -9,14 +10,17 @@ def flash(
     ] = "auto",
     build: options.Build = None,
 ) -> None:
-    """Install the fastest build that a board can load, and test it."""
-    from ...device.targets import OWN_PROCESSES, open_target
-    from ...judge.selfcheck import self_test
+    """Install the fastest build that works on a board, and test it."""
+    from ...device.targets import OWN_PROCESSES
+    from ..flashing import flash_and_test
 
-    with open_target(target, build, flash=True) as device:
-        faults = self_test(device)
-    lines = [
-        printing.device_line(device.identity()),
+    flashed = flash_and_test(target, build)
+    faults, lines = flashed.faults, []
+    if flashed.native_faults:
+        lines.append("The native build failed on this board, so the slower viper was installed:")
+        lines += [textwrap.indent(fault, "  ") for fault in flashed.native_faults]
+    lines += [
+        printing.device_line(flashed.identity),
         *faults,
         f"Self-test {'FAILED' if faults else 'passed'}.",
     ]

@@ -25,12 +25,21 @@ class _Machine(NamedTuple):
     program: str
     options: tuple[str, ...]
     spare_memory: int
+    has_uart: bool = True  # or else the image reads and writes QEMU's own input and output
 
 
 _CORTEX_M3 = _Machine("armv7m", "qemu-system-arm", ("-machine", "mps2-an385"), 0x21000000)
 _CORTEX_M7 = _Machine("armv7emdp", "qemu-system-arm", ("-machine", "mps2-an500"), 0x60000000)
 _RV32 = _Machine(
     "rv32imc", "qemu-system-riscv32", ("-machine", "virt", "-bios", "none"), 0x81000000
+)
+# Like an ESP32-S2, this core has neither zero-overhead loops nor MAC16.
+_XTENSA = _Machine(
+    "xtensawin",
+    "qemu-system-xtensa",
+    ("-machine", "sim", "-cpu", "sample_controller"),
+    0x61000000,
+    has_uart=False,
 )
 
 
@@ -42,6 +51,8 @@ def _machine(image: Path) -> _Machine:
         raise DeviceError(f"{image} is no ELF file, which the qemu target needs") from None
     if header.e_machine == "EM_RISCV":
         return _RV32
+    if header.e_machine == "EM_XTENSA":
+        return _XTENSA
     return _CORTEX_M7 if header.e_flags & E_FLAGS.EF_ARM_ABI_FLOAT_HARD else _CORTEX_M3
 
 
@@ -59,12 +70,21 @@ def program_and_image() -> tuple[str, Path]:
 
 def command(program: str, image: Path) -> list[str]:
     """Runs the image with its REPL on standard input and output."""
+    machine = _machine(image)
+    # Without a multiplexer QEMU never notices that the UART has been switched on. An escape
+    # character beyond 255 keeps it from taking any byte for itself.
+    uart = (
+        "-chardev",
+        "stdio,id=line,signal=off,mux=on",
+        "-echr",
+        "256",
+        "-serial",
+        "chardev:line",
+    )
     return [
-        *(program, *_machine(image).options, "-kernel", str(image)),
+        *(program, *machine.options, "-kernel", str(image)),
         *("-nodefaults", "-display", "none", "-semihosting"),
-        # Without a multiplexer QEMU never notices that the UART has been switched on. An escape
-        # character beyond 255 keeps it from taking any byte for itself.
-        *("-chardev", "stdio,id=line,signal=off,mux=on", "-echr", "256", "-serial", "chardev:line"),
+        *uart * machine.has_uart,
     ]
 
 
