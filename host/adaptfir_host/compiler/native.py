@@ -15,6 +15,7 @@ from .platforms import ARCHITECTURES, MPY_SUB_VERSION, MPY_VERSION, PROCESSORS
 from .program import Program
 from .runtime import BODY
 from .source import SubsetError
+from .widen import widened
 
 _R_ARM_THM_CALL, _R_ARM_THM_JUMP24 = 10, 30
 # The unrolled loops are already in the order that needs fewest registers.
@@ -93,6 +94,8 @@ def _varint(value: int) -> bytes:
 
 def machine_code(program: Program, file_name: str, architecture: str) -> tuple[bytes, list[str]]:
     """Position-independent code that starts with the module's body, and the names that it uses."""
+    if PROCESSORS[architecture].wide_loops:
+        program = widened(program)
     unit = Unit(program, file_name, PROCESSORS[architecture].divides)
     return _link(_compile(unit, architecture)), unit.names
 

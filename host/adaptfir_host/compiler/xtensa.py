@@ -19,6 +19,7 @@ from .native import CODE_OPTIONS, optimise, packed
 from .program import Program
 from .runtime import BODY
 from .source import SubsetError
+from .widen import widened
 
 LLVM_VERSION = 22
 # The ESP32, S2 and S3 all have these. The S2 has no zero-overhead loops and no MAC16.
@@ -108,7 +109,7 @@ def link(object_file: bytes) -> tuple[bytes, list[int]]:
 
 
 def to_native(program: Program, file_name: str) -> bytes:
-    unit = Unit(program, file_name, divides=True)
+    unit = Unit(widened(program), file_name, divides=True)
     module, _ = optimise(unit, "rv32imc")  # the passes need a target, and this is the most alike
     module.triple = module.data_layout = ""
     assembly = to_assembly(str(module).encode(), *CODE_OPTIONS)
