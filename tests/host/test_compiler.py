@@ -3,6 +3,7 @@
 import random
 import sys
 import types
+from array import array
 from pathlib import Path
 
 import pytest
@@ -104,6 +105,17 @@ def test_known_traps(builds, body, arguments, expected):
     for device, build in builds():
         ((high, low),) = on_device(device, build, with_body(body), [arguments])
         assert (high << 16) + (low & 65535) == expected, build
+
+
+@pytest.mark.parametrize("turns", [8, 16])
+def test_a_widened_loop_takes_each_turn_once(turns):
+    loop = f"for i in range(n):  # unroll {turns}\n    p[2 * i + 1] += i + 1\n    m += p[2 * i]"
+    module = parse_module("mine", Path("mine.py"), with_body(f"{loop}\nreturn m"))
+    kernel = bare_metal.NativeModule("rv32imc", gather(module, ["kernel"])).globals["kernel"]
+    for count in range(-1, 9 * turns + 2):
+        p = array("i", [3, 0] * 160)
+        assert kernel(p, count, 0) == 3 * max(count, 0)
+        assert p[1::2].tolist() == [(i + 1) * (i < count) for i in range(160)]
 
 
 @pytest.mark.parametrize(

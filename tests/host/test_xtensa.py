@@ -59,6 +59,13 @@ def spoil_native(monkeypatch, right, wrong):
     monkeypatch.setattr(install, "build_package", spoiled)
 
 
+def all_but_native(build, platform):
+    """As after an edit, which must not keep other builds from being recognised."""
+    if build == "native":
+        raise precompiled.StaleCodeError
+    return build_package(build, platform)
+
+
 def flash(cable, *options):
     return CliRunner().invoke(app, ["flash", "--target", cable.port, *options])
 
@@ -136,6 +143,7 @@ def test_flash_falls_back_to_viper(esp32, monkeypatch, fault, reason):
     assert done.stdout.startswith("The native build failed on this board")
     assert reason in done.stdout
     assert done.stdout.endswith("viper build\nSelf-test passed.\n")
+    monkeypatch.setattr(install, "build_package", all_but_native)
     with open_target(esp32.port) as device:
         assert device.build == "viper"
 

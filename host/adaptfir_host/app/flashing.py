@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from ..device.device import Device
+from ..device.repl import RESET_ADVICE
 from ..device.targets import OWN_PROCESSES, open_target
 from ..errors import AdaptfirError, LinkError
 from ..judge.selfcheck import self_test
@@ -29,7 +30,7 @@ def flash_and_test(target: str, wanted: str | None) -> Flashed:
         try:
             faults = self_test(device)
         except AdaptfirError as error:  # it reset the board, or would not load
-            faults = [str(error)]
+            faults = [str(error).removesuffix(f"; {RESET_ADVICE}")]
         if not faults:
             return Flashed(device.identity(), [])
     note("The native build failed its self-test, so the viper build will replace it.")

@@ -23,8 +23,7 @@ from .widen import widened
 
 LLVM_VERSION = 22
 # The ESP32, S2 and S3 all have these. The S2 has no zero-overhead loops and no MAC16.
-_FEATURES = "+windowed,+density,+mul16,+mul32,+div32,+minmax,+sext,+nsa"
-_TARGET = ("xtensa", f"-mattr={_FEATURES}")
+_FEATURES = "-mattr=+windowed,+density,+mul16,+mul32,+div32,+minmax,+sext,+nsa"
 _R_XTENSA_32, _R_XTENSA_SLOT0_OP = 1, 20
 _L32R = 1  # an instruction's low four bits
 
@@ -54,8 +53,7 @@ def llvm_program(name: str, *arguments: str, given: bytes = b"") -> bytes:
 
 
 def to_assembly(ir: bytes, *options: str) -> str:
-    triple, features = _TARGET
-    arguments = (f"-mtriple={triple}", features, "-asm-verbose=false", *options)
+    arguments = ("-mtriple=xtensa", _FEATURES, "-asm-verbose=false", *options)
     return llvm_program("llc", *arguments, given=ir).decode()
 
 
@@ -76,9 +74,8 @@ def assemble(assembly: str) -> bytes:
     assembly = re.sub(r"\t\.literal_position\n(\t\.literal .*\n)*", _pool, assembly)
     for wide, narrow in _NARROW_FORMS.items():
         assembly = re.sub(rf"(?m)^\t{wide}$", rf"\t{narrow}", assembly)
-    triple, features = _TARGET
     return llvm_program(
-        "llvm-mc", f"-triple={triple}", features, "-filetype=obj", given=assembly.encode()
+        "llvm-mc", "-triple=xtensa", _FEATURES, "-filetype=obj", given=assembly.encode()
     )
 
 
