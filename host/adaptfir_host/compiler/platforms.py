@@ -23,6 +23,7 @@ class Processor(NamedTuple):
     cpu: str
     features: str = ""
     divides: bool = True
+    wide_loops: bool = False  # see widen.py
 
 
 _CORTEX_M3 = Processor("thumbv7m-none-eabi", "cortex-m3")
@@ -34,7 +35,7 @@ PROCESSORS = {
     "armv7em": _CORTEX_M3,  # which is what MicroPython calls any Thumb-2 core with no FPU
     "armv7emsp": _CORTEX_M4,
     "armv7emdp": _CORTEX_M4,
-    "rv32imc": Processor("riscv32-none-elf", "generic-rv32", "+m,+c,-relax"),
+    "rv32imc": Processor("riscv32-none-elf", "generic-rv32", "+m,+c,-relax", wide_loops=True),
 }
 
 
@@ -81,6 +82,11 @@ class Platform:
         return not self.is_unix and self.name != "qemu"
 
     @property
+    def native_is_precompiled(self) -> bool:
+        """Only the firmware's own kernels then have a native build."""
+        return self.architecture == "xtensawin"
+
+    @property
     def _miscompiles_viper(self) -> bool:
         """Its own compiler stores the wrong register for `p[CONSTANT] = v`. mpy-cross does not."""
         return self.architecture.startswith("xtensa") and self.version == (1, 25, 0)
@@ -90,8 +96,9 @@ class Platform:
         takes_code = self.mpy & 0x3FF == MPY_SUB_VERSION << 8 | MPY_VERSION
         # An ESP8266 has too little executable memory for any kernel.
         roomy = self.architecture != "xtensa"
+        compiles = self.architecture in PROCESSORS and _installed("llvmlite")
         possible = {
-            "native": takes_code and self.architecture in PROCESSORS and _installed("llvmlite"),
+            "native": takes_code and (compiles or self.native_is_precompiled),
             "viper": takes_code
             and self.takes_bytecode
             and self.has_viper
