@@ -23,16 +23,16 @@ def signed16(loaded: int) -> int:
 
 @micropython.viper
 def saturate(value: int) -> int:
-    if (value + 32768) >> 16:
+    if (value + 32768) >> 16:  # rarely
         return (value >> 31) ^ 32767
     return value
 
 
 @micropython.viper
 def clamp(value: int, low: int, high: int) -> int:
-    if value < low:
+    if value < low:  # rarely
         return low
-    if value > high:
+    if value > high:  # rarely
         return high
     return value
 
@@ -76,17 +76,21 @@ def bit_length(value: int) -> int:  # out of line
 
 
 @micropython.viper
-def shifted(value: int, down: int) -> int:
-    """value / 2^down, rounded. A negative `down` scales up, and saturates at 2^29."""
-    if down > 31:
-        return 0
-    if down > 0:
-        return ((value >> (down - 1)) + 1) >> 1
-    up = 0 - down
+def _scaled_up(value: int, up: int) -> int:  # one copy
     if up > 29:
         up = 29
     limit = _SHIFTED_LIMIT >> up
     return int(clamp(value, 0 - limit, limit)) << up
+
+
+@micropython.viper
+def shifted(value: int, down: int) -> int:
+    """value / 2^down, rounded. A negative `down` scales up, and saturates at 2^29."""
+    if (down - 1) >> 5:  # rarely
+        if down > 0:
+            return 0
+        return int(_scaled_up(value, 0 - down))
+    return ((value >> (down - 1)) + 1) >> 1
 
 
 @micropython.viper

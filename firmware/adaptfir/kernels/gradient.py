@@ -94,14 +94,14 @@ _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
 
 
 @micropython.viper
-def _pass(s: ptr32, oldest: int, gain: int, stride: int, fraction: int) -> int:
-    """Equation 1 for the last sample, and w.x in Q27 for this one."""
+def _pass(s: ptr32, head: int, gain: int, stride: int, fraction: int) -> int:
+    """Equation 1 for the last sample, and w.x in Q28 for this one."""
     total = 0
     half = 1 << fraction >> 1
-    for i in range(s[TAPS]):  # unroll 8
-        s[WEIGHTS + i] += (s[oldest + stride * i + stride - 1] * gain + half) >> fraction
-        total += (s[WEIGHTS + i] >> 16) * s[oldest + stride * i + stride]
-    return total >> 1
+    for i in range(s[TAPS]):  # unroll 8 # apart
+        s[WEIGHTS + i] += (s[head + stride * (i + 3) - 1] * gain + half) >> fraction
+        total += (s[WEIGHTS + i] >> 16) * s[head + stride * (i + 3)]  # 16-bit factors
+    return total
 
 
 @micropython.viper
@@ -131,7 +131,7 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
         high += product >> 15
         low += product & 32767
     # Beyond twice full scale the error saturates whatever d is.
-    return (int(clamp(high + (low >> 15), -16400, 16400)) << 14) + ((low & 32767) >> 1)
+    return (int(clamp(high + (low >> 15), -16400, 16400)) << 15) + (low & 32767)
 
 
 @micropython.viper
@@ -163,34 +163,36 @@ def _plan(s: ptr32) -> int:  # out of line
 
 
 @micropython.viper
-def _output(s: ptr32, oldest: int) -> int:
-    if (s[BUDGET] | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s)) < 0:
-        return int(_clamping_pass(s, oldest))
-    gain = s[GAIN]
+def _output(s: ptr32, head: int) -> int:
+    """`head` is where the newest sample went."""
+    if (s[BUDGET] | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s)) < 0:  # rarely
+        return int(_clamping_pass(s, s[HEAD] + 1 + (s[KIND] & SIGN_DATA)))
     if s[KIND] & SIGN_DATA:
-        return int(_pass(s, oldest, gain, 2, 0))
+        return int(_pass(s, head, s[GAIN], 2, 0))
     if s[FINE]:
-        return int(_pass(s, oldest, gain, 1, _FINE_BITS))
-    return int(_pass(s, oldest, gain, 1, 0))
+        return int(_pass(s, head, s[GAIN], 1, _FINE_BITS))
+    return int(_pass(s, head, s[GAIN], 1, 0))
 
 
 @micropython.viper
 def _take(s: ptr32, x: int) -> int:
-    """Puts x in the delay line and the running sums. Returns the slot of x(k - L)."""
+    """Puts x in the delay line and the running sums. Returns its slot in the line's first copy."""
     kind = s[KIND]
     stride = 1 + (kind & SIGN_DATA)
     head = s[HEAD]
-    newest = head + s[SPAN]
+    span = s[SPAN]
     s[head] = x
-    s[newest] = x
+    s[head + span] = x
+    direction = x
     if kind & SIGN_DATA:
         direction = int(sign(x))
         s[head + 1] = direction
-        s[newest + 1] = direction
-    head += stride
-    s[HEAD] = head - s[SPAN] if head == s[WRAP] else head
-    oldest = head + stride
-    leaving = s[oldest]
+        s[head + span + 1] = direction
+    following = head + stride
+    if following == s[WRAP]:  # rarely
+        following -= span
+    s[HEAD] = following
+    leaving = s[head + 2 * stride]
 
     # Equation 12
     low = (x + leaving) * (x - leaving) + s[ENERGY_LOW]
@@ -198,19 +200,23 @@ def _take(s: ptr32, x: int) -> int:
     s[ENERGY] += low >> 10
     if kind & NORMALISED and kind & _EITHER_SIGN:
         s[MAGNITUDE] += int(magnitude(x)) - int(magnitude(leaving))
+    if kind == _SIGN_SIGN and s[RHO]:  # equation 10 in its form for equation 8
+        s[CORRELATION] += direction * s[head + span - 1] - s[head + 5] * s[head + 3]
+    return head
 
-    # Equation 10, or its form for equation 8
-    if s[RHO]:
-        if kind == _SIGN_SIGN:
-            s[CORRELATION] += s[newest + 1] * s[newest - 1] - s[oldest + 1] * s[oldest - 1]
-        else:
-            change = x * s[newest - 1] - leaving * s[oldest - 1]
-            if not kind & SIGN_DATA:
-                change += s[CORRELATION_LOW]
-                s[CORRELATION_LOW] = change & 32767
-                change >>= 15
-            s[CORRELATION] += change
-    return oldest
+
+@micropython.viper
+def _correlate(s: ptr32) -> object:
+    """Equation 10."""
+    stride = 1 + (s[KIND] & SIGN_DATA)
+    oldest = s[HEAD] + stride
+    newest = s[HEAD] + s[SPAN] - stride
+    change = s[newest] * s[newest - 1] - s[oldest] * s[oldest - 1]
+    if not s[KIND] & SIGN_DATA:
+        change += s[CORRELATION_LOW]
+        s[CORRELATION_LOW] = change & 32767
+        change >>= 15
+    s[CORRELATION] += change
 
 
 @micropython.viper
@@ -250,7 +256,11 @@ def _move(s: ptr32, change: int, down: int, slot: int) -> object:
 def _adapt(s: ptr32, drive: int) -> object:  # out of line
     """Equation 7 for the step, or 11 for beta, in 15-bit mantissas."""
     kind = s[KIND]
+    _correlate(s)
     pair = drive * s[LAST_DRIVE]
+    s[LAST_DRIVE] = drive
+    if not s[PACE]:
+        return
     down = s[RHO_SHIFT] + 2 * _SIGN_DRIVE_BITS
     if not kind & SIGN_ERROR:
         down += 2 + 2 * s[SHIFT]
@@ -273,17 +283,15 @@ def _adapt(s: ptr32, drive: int) -> object:  # out of line
 
 
 @micropython.viper
-def _count(s: ptr32, error: int) -> object:
+def _count(s: ptr32, drive: int) -> object:
     """Sign-sign's gain. Equation 8 makes its step an up-down counter."""
-    drive = int(sign(error))
-    pace = s[PACE]
     step = s[STEP]
-    if pace:
+    if s[PACE]:
         step += drive * s[LAST_DRIVE] * s[CORRELATION] * s[RHO]
         step = int(clamp(step, s[LOW], s[HIGH]))
         s[STEP] = step
     s[LAST_DRIVE] = drive
-    gain = step * pace >> (_PACE_BITS - 5)
+    gain = step * s[PACE] >> (_PACE_BITS - 5)
     s[BUDGET] -= gain
     s[GAIN] = gain * drive
 
@@ -296,14 +304,12 @@ def _invert_norm(s: ptr32) -> int:
         norm += s[ENERGY] + s[DAMPING]
     else:
         norm += s[MAGNITUDE] << 5
-    norm = int(larger(norm, 1))  # a callback in mid-sample can spoil the sums
     bits = s[NORM_BITS]
-    while norm >> bits != 1:
-        if norm >> bits:
-            bits += 1
-        else:
-            bits -= 1
-    s[NORM_BITS] = bits
+    if norm >> bits != 1:  # rarely
+        norm = int(larger(norm, 1))  # a callback in mid-sample can spoil the sums
+        while norm >> bits != 1:
+            bits += 1 if norm >> bits else -1
+        s[NORM_BITS] = bits
     mantissa = norm << (30 - bits) >> 16
     guess = 47976 - mantissa
     inverse = guess * (32768 - (mantissa * guess >> 15)) >> 14
@@ -312,32 +318,25 @@ def _invert_norm(s: ptr32) -> int:
 
 
 @micropython.viper
-def _set_gain(s: ptr32, error: int) -> object:
+def _set_gain(s: ptr32, drive: int) -> object:
     """The factor of g(x) in equation 1 or 2."""
     kind = s[KIND]
-    if kind & SIGN_ERROR:
-        drive = int(sign(error)) << _SIGN_DRIVE_BITS
-    else:
-        drive = int(clamp(error, 0 - s[LIMIT], s[LIMIT]))
-    if s[RHO]:
-        if s[PACE]:
-            _adapt(s, drive)
-        s[LAST_DRIVE] = drive
-    scale = s[SCALE]
-    down = s[SCALE_SHIFT]
     if kind & NORMALISED:
-        scale = int(_invert_norm(s)) * scale >> 15
-        down += s[NORM_BITS]
-    gain = int(shifted(drive * scale, down))
+        drive *= int(_invert_norm(s)) * s[SCALE] >> 15
+        down = s[SCALE_SHIFT] + s[NORM_BITS]
+    else:
+        drive *= s[SCALE]
+        down = s[SCALE_SHIFT]
+    gain = int(shifted(drive, down))
     size = int(magnitude(gain))
     if not kind & SIGN_DATA:
         # A small gain keeps ten more bits, or a converged filter would stall.
-        s[FINE] = 1
-        if size >> 16:
+        if size >> 16:  # rarely
             s[FINE] = 0
-            gain = int(shifted(drive * scale, down + _FINE_BITS))
+            gain = int(shifted(drive, down + _FINE_BITS))
             size = int(magnitude(gain))
         else:
+            s[FINE] = 1
             size = (size >> _FINE_BITS) + 2
     s[GAIN] = gain
     s[BUDGET] -= size
@@ -346,23 +345,38 @@ def _set_gain(s: ptr32, error: int) -> object:
 @micropython.viper
 def _leak(s: ptr32) -> object:  # out of line
     leak = s[LEAK] - 1
-    for i in range(s[TAPS]):  # unroll 1
+    for i in range(s[TAPS] if s[PACE] else 0):  # unroll 1
         weight = s[WEIGHTS + i]
         s[WEIGHTS + i] = weight - ((((weight - _HALF_Q13) >> leak) + 1) >> 1)
 
 
 @micropython.viper
-def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int) -> object:  # out of line
-    for i in range(count):  # unroll 1
-        total = int(_output(s, int(_take(s, int(signed16(x[i]))))))
-        error = int(saturate(int(signed16(d[i])) - (((total >> (11 - s[SHIFT])) + 1) >> 1)))
-        e[i] = error
-        if s[KIND] == _SIGN_SIGN:
-            _count(s, error)
-        else:
-            _set_gain(s, error)
-        if s[LEAK] and s[PACE]:
+def _subtract(s: ptr32, d: int, output: int, e: ptr16, at: int) -> int:
+    """Gives the error, and returns the drive."""
+    error = d - (((output >> (12 - s[SHIFT])) + 1) >> 1)
+    if s[KIND] & SIGN_ERROR:
+        e[at] = int(saturate(error))
+        return int(sign(error)) << (0 if s[KIND] == _SIGN_SIGN else _SIGN_DRIVE_BITS)
+    if error > s[LIMIT] or error < 0 - s[LIMIT]:  # rarely
+        e[at] = int(saturate(error))
+        return int(clamp(error, 0 - s[LIMIT], s[LIMIT]))
+    e[at] = error  # LIMIT is within full scale
+    return error
+
+
+@micropython.viper
+def _learn(s: ptr32, drive: int) -> object:
+    if s[KIND] == _SIGN_SIGN:
+        _count(s, drive)
+        if s[LEAK]:  # rarely
             _leak(s)
+    else:
+        if s[LEAK] | s[RHO]:  # rarely
+            if s[LEAK]:
+                _leak(s)
+            if s[RHO]:
+                _adapt(s, drive)
+        _set_gain(s, drive)
 
 
 @micropython.viper
@@ -380,12 +394,14 @@ def _restrain(s: ptr32, pace: int, limit: int, damping: int) -> object:
 @micropython.viper
 def _run(
     s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int, pace: int, limit: int, damping: int
-) -> object:
-    if s[_FAMILY] & _BUSY:
+) -> object:  # out of line
+    if s[_FAMILY] & _BUSY:  # rarely
         pass_through(d, e, count)
-    else:
-        _restrain(s, pace, limit, damping)
-        _filter(s, x, d, e, count)
+        return
+    _restrain(s, pace, limit, damping)
+    for i in range(count):
+        output = int(_output(s, int(_take(s, int(signed16(x[i]))))))
+        _learn(s, int(_subtract(s, int(signed16(d[i])), output, e, i)))
 
 
 @micropython.viper

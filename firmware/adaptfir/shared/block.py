@@ -29,7 +29,11 @@ class Block:
             from .names import stand_in
 
             stand_in(cls)
-        return object.__new__(cls)
+        self = object.__new__(cls)
+        # An instance's own member is found in a fraction of the time that a method takes.
+        object.__setattr__(self, "process", self.process)
+        object.__setattr__(self, "step", self.step)
+        return self
 
     def __setattr__(self, name: str, value: "Any") -> None:
         if name.startswith("_afir_") and hasattr(self, name):

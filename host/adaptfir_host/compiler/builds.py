@@ -40,15 +40,19 @@ def python_file(stem: str, text: str, platform: Platform, suffix: str = ".py") -
     return {f"{stem}.mpy": mpy_cross(text, stem.rpartition("/")[2] + suffix, architecture)}
 
 
+def _viper_text(program: Program, platform: Platform) -> str:
+    return to_viper(optimised(program, cheap_calls=False), platform.word_bits)
+
+
 def kernel_file(stem: str, program: Program, build: str, platform: Platform) -> Files:
     if build == "plain":
         return python_file(stem, to_plain(program), platform)
     if build == "viper":
         try:
-            return python_file(stem, to_viper(optimised(program), platform.word_bits), platform)
+            return python_file(stem, _viper_text(program, platform), platform)
         except SubsetError:  # viper has room for only so many locals, and so long a jump
             program = replace(program, out_of_line=set(program.functions))
-            return python_file(stem, to_viper(optimised(program), platform.word_bits), platform)
+            return python_file(stem, _viper_text(program, platform), platform)
     from .native import to_native  # llvmlite may be absent
 
     return {f"{stem}.mpy": to_native(optimised(program), "adaptfir", platform.architecture)}

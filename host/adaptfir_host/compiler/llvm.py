@@ -5,23 +5,29 @@ from functools import partial
 
 from llvmlite import ir
 
+from . import thumb
+from .bursts import Plan, UnsuitedError
 from .program import Program
 from .runtime import ADDRESS, BODY, ENTRY_TYPE, WORD, Runtime, begin, declare, word
 from .tree import (
+    APART,
     BOX,
     CALL,
     FENCE,
     GLOBAL,
     OFFSET,
     POINTER_BYTES,
+    RARELY,
     assignments,
     called_name,
+    has_mark,
     local_types,
     parameter_names,
     parameter_types,
     return_type,
     type_of,
     walk,
+    wrapped,
 )
 
 _OPERATORS = {
@@ -67,11 +73,26 @@ class _CallAttributes(ir.instructions.CallInstrAttributes):  # type: ignore[misc
     _known = frozenset(["inaccessiblememonly"])
 
 
+_ODDS = 200  # against a rare branch: long enough that LLVM leaves it a branch
 _KEEPS_MEMORY = _CallAttributes(["inaccessiblememonly"])
 
 
 def _ir_type(kind: str) -> ir.Type:
     return ADDRESS if kind in POINTER_BYTES else WORD
+
+
+def _summands(index: ast.expr) -> tuple[list[ast.expr], int]:
+    """A sum's terms in their order, less its constants, and the sum of those."""
+    match index:
+        case ast.Constant(int(value)):
+            return [], value
+        case ast.BinOp(left, ast.Sub(), ast.Constant(int(value))):
+            terms, constant = _summands(left)
+            return terms, wrapped(constant - value)
+        case ast.BinOp(left, ast.Add(), right):
+            (first, one), (second, other) = _summands(left), _summands(right)
+            return first + second, wrapped(one + other)
+    return [index], 0
 
 
 class _Body:
@@ -82,6 +103,7 @@ class _Body:
         self._function = function
         self._loops: list[tuple[ir.Block, ir.Block]] = []  # where `continue` and `break` go
         self._pinned: dict[ast.expr, ir.Value] = {}
+        self._rare: set[ir.Block] = set()
         self._types = local_types(function)
         target = unit.kernel(function.name)
         self._b = b = begin(target)
@@ -138,11 +160,14 @@ class _Body:
                 self._value(value)
             case ast.If(test, body, orelse):
                 yes, no, after = (b.append_basic_block() for _ in range(3))
+                self._rare.update([yes] * has_mark(node, RARELY))
                 self._branch(test, yes, no)
                 for block, statements in ((yes, body), (no, orelse)):
                     b.position_at_end(block)
                     self._block(statements, after)
                 b.position_at_end(after)
+            case ast.While() if self._in_bursts(node):
+                pass
             case ast.While(test, body, orelse):
                 self._pin_constants(body)
                 top, inside, ended, after = (b.append_basic_block() for _ in range(4))
@@ -160,6 +185,22 @@ class _Body:
                 b.branch(self._loops[-1][isinstance(node, ast.Break)])
             case _:
                 raise AssertionError(f"the subset let {ast.dump(node)} through")
+
+    def _in_bursts(self, loop: ast.While) -> bool:
+        """Lowers a loop without LLVM, if it suits."""
+        pointers = {self._types.get(name, "ptr32") for name in assignments(loop.body)}
+        if not (self._unit.core and has_mark(loop, APART) and pointers == {"ptr32"}):
+            return False
+        try:
+            plan = Plan(loop, self._unit.core)
+            code = thumb.loop_code(plan)
+        except UnsuitedError:
+            return False
+        inputs = {register: self._value(node) for register, node in plan.inputs.items()}
+        outputs = self._unit.stand_ins.emit(self._b, plan, code, inputs)
+        for name, value in zip(plan.outputs.values(), outputs, strict=True):
+            self._b.store(value, self._locals[name])
+        return True
 
     def _pin_constants(self, body: list[ast.stmt]) -> None:
         """Loads an unrolled loop's large addends just before it, or they may land on the stack."""
@@ -183,17 +224,24 @@ class _Body:
             case ast.BoolOp(operator, [*earlier, last]):
                 for operand in earlier:
                     go_on = b.append_basic_block()
+                    if isinstance(operator, ast.And) and yes in self._rare:
+                        self._rare.add(go_on)
                     ways = (go_on, no) if isinstance(operator, ast.And) else (yes, go_on)
                     self._branch(operand, *ways)
                     b.position_at_end(go_on)
                 self._branch(last, yes, no)
             case ast.Compare():
-                b.cbranch(self._comparison(test), yes, no)
+                self._fork(self._comparison(test), yes, no)
             case _:
                 value = self._value(test)
                 if type_of(test, self._types) == "object":
                     value = self._runtime.is_true(value)
-                b.cbranch(b.icmp_signed("!=", value, word(0)), yes, no)
+                self._fork(b.icmp_signed("!=", value, word(0)), yes, no)
+
+    def _fork(self, condition: ir.Value, yes: ir.Block, no: ir.Block) -> None:
+        branch = self._b.cbranch(condition, yes, no)
+        if (yes in self._rare) != (no in self._rare):
+            branch.set_weights([1 if way in self._rare else _ODDS for way in (yes, no)])
 
     def _comparison(self, node: ast.Compare) -> ir.Value:
         left, right = self._value(node.left), self._value(node.comparators[0])
@@ -214,8 +262,12 @@ class _Body:
 
     def _item(self, pointer: ast.expr, index: ast.expr) -> tuple[ir.Value, ir.Type]:
         item = ir.IntType(8 * POINTER_BYTES[type_of(pointer, self._types)])
-        start, items = self._value(pointer), self._value(index)
-        return self._b.gep(start, [items], self._unit.program.in_range, source_etype=item), item
+        address = self._value(pointer)
+        # Term by term and the constant last, so that neighbouring items share their address.
+        terms, constant = _summands(index)
+        for items in [*map(self._value, terms), word(constant)]:
+            address = self._b.gep(address, [items], source_etype=item)
+        return address, item
 
     def _store(self, target: ast.expr, value: ir.Value) -> None:
         match target:
@@ -301,11 +353,15 @@ class _Body:
 class Unit:
     """A program as an LLVM module, whose first function defines the exports when imported."""
 
-    def __init__(self, program: Program, file_name: str, divides: bool) -> None:
+    def __init__(
+        self, program: Program, file_name: str, divides: bool, architecture: str = ""
+    ) -> None:
         self.module = ir.Module(file_name)
         self.names = [file_name]  # the .mpy file's table of names
         self.program = program
         self.divides = divides
+        self.core = thumb.CORES.get(architecture)  # None leaves every loop to LLVM
+        self.stand_ins = thumb.StandIns()
         self._needs: dict[str, bool] = {}
         self.functions = dict(program.functions)
         if not divides:

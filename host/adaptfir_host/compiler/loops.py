@@ -4,15 +4,19 @@ import ast
 from dataclasses import dataclass, field
 
 from .tree import (
+    APART,
     FENCE,
     OFFSET,
+    RARELY,
     Names,
     Substitute,
     assign,
     assignments,
     call,
     clone,
+    has_mark,
     load,
+    marked,
     reads,
     walk,
     wrapped,
@@ -65,9 +69,11 @@ class _Walk:
             items = ast.BinOp(items, ast.Add(), _times(load(name), factor))
         return assign(self.pointer, call(OFFSET, load(self.base), _plus(items, self.first)))
 
+    def after(self, turns: ast.expr) -> ast.expr:
+        return call(OFFSET, load(self.pointer), _times(turns, self.stride))
+
     def advance(self, turns: int) -> ast.stmt:
-        items = ast.Constant(turns * self.stride)
-        return assign(self.pointer, call(OFFSET, load(self.pointer), items))
+        return assign(self.pointer, self.after(ast.Constant(turns)))
 
 
 _LARGEST_TERM = 2**16  # beyond it an index works only by wrapping, which a pointer may not do alike
@@ -174,17 +180,26 @@ class Loops(ast.NodeTransformer):
             code.append(assign(counter, ast.Constant(0)))
         # Left free, LLVM does all the stores first and keeps the sum's terms on the stack.
         fence = [ast.Expr(call(FENCE, *map(load, _sums(loop.body))))] * (times > 1)
-        lead, stop = walks[0], self._names.fresh("stop")
-        for turns, mask in [(times, -times), (1, times - 1)][: 1 + (times > 1)]:
+        lead, end = walks[0], self._names.fresh("end")
+
+        def rounds(turns: int, stop: str) -> ast.While:
             body = [s for turn in range(turns) for s in (*body_at(turn), *clone(fence))]
             body += [found.advance(turns) for found in walks]
             if counts:
                 body.append(assign(counter, _plus(load(counter), turns)))
-            items = _times(ast.BinOp(load(count), ast.BitAnd(), ast.Constant(mask)), lead.stride)
-            code.append(assign(stop, call(OFFSET, load(lead.pointer), items)))
-            test = ast.Compare(load(lead.pointer), [ast.NotEq()], [load(stop)])
-            code.append(ast.While(test, body, []))
-        return code
+            return ast.While(ast.Compare(load(lead.pointer), [ast.NotEq()], [load(stop)]), body, [])
+
+        code.append(assign(end, lead.after(load(count))))
+        if times == 1:
+            return [*code, rounds(1, end)]
+        # The odd turns go first, so that the count need not outlast the main loop.
+        odd, stop = (
+            ast.BinOp(load(count), ast.BitAnd(), ast.Constant(times - 1)),
+            self._names.fresh("stop"),
+        )
+        odd_turns = ast.If(odd, [assign(stop, lead.after(clone(odd))), rounds(1, stop)], [])
+        main = rounds(times, end)
+        return [*code, marked(odd_turns, RARELY), marked(main, APART, has_mark(loop, APART))]
 
 
 def _only_counts(counter: str, function: ast.FunctionDef, loops: list[ast.For]) -> bool:

@@ -23,11 +23,17 @@ def _start_llvm() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     # The unrolled loops are already in the order that needs fewest registers.
-    for option in ("-enable-misched=true", "-pre-RA-sched=source", "-disable-lsr"):
+    for option in (
+        "-enable-misched=false",
+        "-disable-post-ra",
+        "-pre-RA-sched=source",
+        "-disable-lsr",
+    ):
         llvm.set_option("adaptfir", option)
 
 
-def _compile(unit: Unit, architecture: str) -> bytes:
+def _compile(unit: Unit, architecture: str) -> bytes | None:
+    """None if its own instructions cannot be put in."""
     _start_llvm()
     processor = PROCESSORS[architecture]
     machine = llvm.Target.from_triple(processor.triple).create_target_machine(
@@ -51,7 +57,10 @@ def _compile(unit: Unit, architecture: str) -> bytes:
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     # It was public so as to be kept. A public function's address would need a linker's table.
     module.get_function(BODY).linkage = "internal"
-    return bytes(machine.emit_object(module))
+    if not unit.stand_ins.loops:
+        return _link(machine.emit_object(module))
+    listing = machine.emit_assembly(module.clone())
+    return unit.stand_ins.replaced(_link(machine.emit_object(module)), listing)
 
 
 def _link(object_file: bytes) -> bytes:
@@ -86,8 +95,11 @@ def _varint(value: int) -> bytes:
 
 def machine_code(program: Program, file_name: str, architecture: str) -> tuple[bytes, list[str]]:
     """Position-independent code that starts with the module's body, and the names that it uses."""
-    unit = Unit(program, file_name, PROCESSORS[architecture].divides)
-    return _link(_compile(unit, architecture)), unit.names
+    for idioms_of in (architecture, ""):
+        unit = Unit(program, file_name, PROCESSORS[architecture].divides, idioms_of)
+        if code := _compile(unit, architecture):
+            return code, unit.names
+    raise AssertionError("plain LLVM needs nothing put in")
 
 
 def to_native(program: Program, file_name: str, architecture: str) -> bytes:

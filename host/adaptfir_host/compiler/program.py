@@ -22,6 +22,7 @@ class Program:
     out_of_line: set[str]
     intrinsics: dict[str, Module]  # and their homes
     in_range: bool
+    one_copy: set[str]
     hot_pointers: dict[str, int] = field(default_factory=dict)
 
 
@@ -75,7 +76,8 @@ def gather(
     for name in exports:
         add(name, [])
     out_of_line = {name for name in functions if homes[name].kernels[name].out_of_line}
-    return Program(functions, exports, out_of_line, intrinsics, in_range)
+    one_copy = {name for name in functions if homes[name].kernels[name].one_copy}
+    return Program(functions, exports, out_of_line, intrinsics, in_range, one_copy)
 
 
 def _with_fresh_locals(function: ast.FunctionDef, names: Names) -> ast.FunctionDef:
@@ -104,9 +106,11 @@ def _worth_inlining(program: Program) -> set[str]:
     return set(filter(size, program.functions))
 
 
-def optimised(program: Program) -> Program:
+def optimised(program: Program, cheap_calls: bool = True) -> Program:
     """Inlined, folded and with only `while` loops, for the viper and native back ends."""
     names = Names(program.functions.values())
+    if cheap_calls:
+        program = replace(program, out_of_line=program.out_of_line | program.one_copy)
     inlined = _worth_inlining(program)
     # The order of operands must allow for what an intrinsic's source does.
     known = {name: home.kernels[name].node for name, home in program.intrinsics.items()}

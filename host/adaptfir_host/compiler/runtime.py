@@ -301,6 +301,10 @@ class Runtime:
 
     def _count(self, buffer: ir.Value, typecode: ir.Value) -> ir.Value:
         b = self._builder
+        with self._if_array(buffer) as array:
+            found = b.and_(self.field(array, 1), word(255))
+            with b.if_then(b.icmp_signed("==", found, typecode)):
+                b.ret(self.field(array, 2))
         is_bytes = b.icmp_signed("==", typecode, word(ord("B")))
         info = self._record([word(0)] * 3)  # address, bytes, type code; untouched on failure
         self._invoke("get_buffer", buffer, info, b.select(is_bytes, word(_READ), word(_READ_WRITE)))

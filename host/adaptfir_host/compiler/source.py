@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
+from .tree import APART, HALVES, RARELY, marked
 
 _HERE = Path(__file__).resolve().parent
 _IN_WHEEL = _HERE.parent / "firmware" / "adaptfir"
@@ -53,6 +54,7 @@ class Kernel:
     owner: str  # the class of a method, or ""
     out_of_line: bool
     intrinsic: bool  # outside the subset: the native back end has a version of its own
+    one_copy: bool  # out of line in native code, where a call is cheap
 
 
 @dataclass(eq=False)
@@ -130,10 +132,15 @@ def _add_kernel(module: Module, function: ast.FunctionDef, owner: str) -> None:
         if isinstance(node, ast.For):  # the count travels in the node, so that copies keep it
             pragma = re.search(r"# unroll (\d+)", module.lines[node.lineno - 1])
             node.type_comment = pragma and pragma[1]
+            marked(node, APART, module.in_range and APART in module.lines[node.lineno - 1])
+        elif isinstance(node, ast.If):
+            marked(node, RARELY, RARELY in module.lines[node.lineno - 1])
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult) and module.in_range:
+            node.op = marked(ast.Mult(), HALVES, HALVES in module.lines[node.lineno - 1])
     name = f"{owner}_{function.name}" if owner else function.name
     if name in module.kernels:
         raise SubsetError.at(module.path, function, f"another kernel is called {name}")
-    pragmas = "# out of line" in signature, "# intrinsic" in signature
+    pragmas = (pragma in signature for pragma in ("# out of line", "# intrinsic", "# one copy"))
     module.kernels[name] = Kernel(function, dict(module.constants), owner, *pragmas)
 
 

@@ -10,12 +10,14 @@ from collections.abc import Iterable
 
 from .source import OPERATIONS, Kernel, Module, SubsetError, constant_value
 from .tree import (
+    APART,
     BOX,
     CALL,
     CASTS,
     GLOBAL,
     HOME,
     POINTER_BYTES,
+    RARELY,
     SMALL_LIMIT,
     Names,
     assign,
@@ -25,8 +27,10 @@ from .tree import (
     calls_out,
     clone,
     falls_through,
+    has_mark,
     jumps,
     load,
+    marked,
     parameter_names,
     parameter_types,
     reads,
@@ -130,7 +134,7 @@ class _Checker:
                 after_yes, self._assigned = self._assigned, before
                 no = self._block(orelse)
                 self._assigned &= after_yes
-                return [ast.If(condition, yes, no)]
+                return [marked(ast.If(condition, yes, no), RARELY, has_mark(node, RARELY))]
             case ast.While(test):
                 condition = self._condition(test)
                 endless = isinstance(condition, ast.Constant) and bool(condition.value)
@@ -220,7 +224,8 @@ class _Checker:
         body, orelse = self._loop(node, counter=[name])
         counted = call("range", start, stop, step)
         counter = ast.Name(name, ast.Store())
-        return [*before, ast.For(counter, counted, body, orelse, node.type_comment)]
+        loop = ast.For(counter, counted, body, orelse, node.type_comment)
+        return [*before, marked(loop, APART, has_mark(node, APART))]
 
     def _check_unrolled(self, node: ast.For, counter: str, bound_count: int) -> None:
         leaves = jumps(node.body, ast.Break) or jumps(node.body, ast.Continue) or node.orelse

@@ -16,6 +16,11 @@ GLOBAL = "<global>"  # ("name"): a builtin, or HOME
 OFFSET = "<offset>"  # (pointer, items): a pointer further on
 FENCE = "<fence>"  # (sums...): keeps one turn's work before the next turn's
 
+# Comments that a node carries as marks, which its copies keep
+RARELY = "# rarely"  # on an `if`: its body seldom runs
+APART = "# apart"  # on an unrolled loop: no word that one walk stores is reached by another
+HALVES = "# 16-bit factors"  # on a product's operator
+
 HOME = "_home"  # the global through which compiled kernels reach the module that they came from
 POINTER_BYTES = {"ptr8": 1, "ptr16": 2, "ptr32": 4}
 CASTS = ("int", *POINTER_BYTES)
@@ -28,6 +33,16 @@ def clone(tree: _Tree) -> _Tree:
     """Several times as fast as copy.deepcopy."""
     copied: _Tree = pickle.loads(pickle.dumps(tree))
     return copied
+
+
+def marked(node: _Tree, mark: str, applies: bool = True) -> _Tree:
+    if applies:
+        vars(node)[mark] = True
+    return node
+
+
+def has_mark(node: ast.AST, mark: str) -> bool:
+    return mark in vars(node)
 
 
 def wrapped(value: int) -> int:

@@ -1,0 +1,125 @@
+"""Thumb code for the loops that bursts.py plans, and its way into LLVM's output.
+
+llvmlite has no assembler for Arm, so inline assembly must be empty. A loop is therefore a run of
+`udf` at first, between two empty statements that hold its operands in their registers.
+"""
+
+from array import array
+
+from llvmlite import ir
+
+from .bursts import Core, Lane, Plan, Step, UnsuitedError
+from .runtime import WORD, word
+
+_THUMB_1 = Core(Lane(1, (4, 5)), Lane(0, (6, 7)), spare=(2, 3), end=12, accumulates=False)
+_THUMB_2 = Core(Lane(1, (8, 9, 10, 11)), Lane(0, (4, 5, 6, 7)), (2, 3, 14), 12, accumulates=True)
+_WITH_DSP = _THUMB_2._replace(multiplies_halves=True)
+CORES = {
+    "armv6m": _THUMB_1,
+    "armv7m": _THUMB_2,
+    "armv7em": _THUMB_2,
+    "armv7emsp": _WITH_DSP,
+    "armv7emdp": _WITH_DSP,
+}
+_UDF = 0xDE00
+_LONGEST_LOOP = 120  # halfwords, for a conditional branch
+_NO_ADDEND = 15
+
+
+def _asrs(result: int, value: int, count: int) -> int:
+    return 0x1000 | count << 6 | value << 3 | result
+
+
+def _encoded(step: Step, core: Core) -> list[int]:
+    results, operands = ([v.register for v in side] for side in (step.results, step.operands))
+    reading, writing, n = core.reading.pointer, core.writing.pointer, step.number
+    mask = sum(1 << register for register in results or operands)
+    asr = n >> 2 << 12 | (n & 3) << 6 | 0x20
+    match step.kind, core.accumulates, *results[:1], *operands:
+        case "store", *_:  # stm
+            return [0xC000 | writing << 8 | mask]
+        case "load", False, *_:  # ldm
+            return [0xC800 | reading << 8 | mask]
+        case "peek one", False, result:  # ldr
+            return [0x6800 | n << 6 | writing << 3 | result]
+        case "shift", False, result, value:
+            return [_asrs(result, value, n)]
+        case "add", False, result, first, second:  # adds
+            return [0x1800 | second << 6 | first << 3 | result]
+        case "multiply", False, result, first, second if result in (first, second):  # muls
+            return [0x4340 | (first + second - result) << 3 | result]
+        case "add rounded", False, result, total, value if result == total != value:
+            return [_asrs(value, value, n), 0x4140 | value << 3 | total]  # adcs: the last bit out
+        case "load", True, *_:  # ldm.w
+            return [0xE8B0 | reading, mask]
+        case "peek", True, *_:  # ldm.w, which leaves its pointer
+            return [0xE890 | writing, mask]
+        case "shift", True, result, value:  # asr.w
+            return [0xEA4F, asr | result << 8 | value]
+        case "add", True, result, first, second:  # add.w
+            return [0xEB00 | first, result << 8 | second]
+        case "add shifted", True, result, total, value:  # add.w
+            return [0xEB00 | total, asr | result << 8 | value]
+        case "multiply", True, result, first, second:  # mul
+            return [0xFB00 | first, _NO_ADDEND << 12 | result << 8 | second]
+        case "add product", True, result, total, first, second:  # mla
+            return [0xFB00 | first, total << 12 | result << 8 | second]
+        case "add top times bottom", True, result, total, first, second:  # smlatb
+            return [0xFB10 | first, total << 12 | result << 8 | 0x20 | second]
+    raise UnsuitedError
+
+
+def loop_code(plan: Plan) -> list[int]:
+    """Halfwords that make rounds until the writing pointer is at the end, and so perhaps none."""
+    core = plan.core
+    compare = 0x4500 | core.end << 3 | core.writing.pointer
+    body = [*(half for step in plan.steps for half in _encoded(step, core)), compare]
+    if len(body) > _LONGEST_LOOP:
+        raise UnsuitedError
+    body.append(0xD100 | -(len(body) + 2) & 255)  # bne
+    if plan.carries:
+        pointer, last = core.reading.pointer, core.reading.words[-1]
+        wide = [0xF850 | pointer, last << 12 | 0xB04]  # ldr.w, moving on
+        body[:0] = wide if core.accumulates else [0xC800 | pointer << 8 | 1 << last]
+    return [compare, 0xD000 | len(body) - 1, *body]  # beq
+
+
+def _name(register: int) -> str:
+    return "{lr}" if register == 14 else f"{{r{register}}}"
+
+
+class StandIns:
+    """The loops of one module."""
+
+    def __init__(self) -> None:
+        self.loops: list[list[int]] = []  # by the number of the `udf` that stands in for each
+
+    def emit(
+        self, b: ir.IRBuilder, plan: Plan, code: list[int], inputs: dict[int, ir.Value]
+    ) -> list[ir.Value]:
+        """Returns the plan's outputs."""
+        changed = [f"~{_name(register)}" for register in sorted(plan.changed)] + ["~{cpsr}"]
+        if code not in self.loops:
+            self.loops.append(code)
+        before = ir.FunctionType(ir.VoidType(), [value.type for value in inputs.values()])
+        b.asm(before, "", ",".join([*map(_name, inputs), *changed]), list(inputs.values()), True)
+        signature = ir.FunctionType(ir.VoidType(), [WORD])
+        udf = b.module.declare_intrinsic("llvm.arm.undefined", fnty=signature)
+        for _ in code:
+            b.call(udf, [word(self.loops.index(code))])
+        pointers = plan.core.writing.pointer, plan.core.reading.pointer  # a structure needs two
+        outputs = [f"={_name(register)}" for register in (*plan.outputs, *pointers)]
+        after = ir.FunctionType(ir.LiteralStructType([WORD] * len(outputs)), [])
+        results = b.asm(after, "", ",".join([*outputs, *changed]), [], True)
+        return [b.extract_value(results, index) for index in range(len(plan.outputs))]
+
+    def replaced(self, code: bytes, listing: str) -> bytes | None:
+        """None if LLVM has put anything between a stand-in and what holds its registers."""
+        for number, loop in enumerate(self.loops):
+            line = f"\tudf\t#{number}\n"
+            held = listing.count(f"@NO_APP\n{line * len(loop)}\t@APP")
+            stand_in = array("H", [_UDF + number] * len(loop)).tobytes()
+            if not held * len(loop) == listing.count(line) or code.count(stand_in) != held:
+                return None
+            code = code.replace(stand_in, array("H", loop).tobytes())
+        return code
