@@ -9,6 +9,7 @@ from .kernels.gradient import (
     LEAK,
     LOW,
     NORMALISED,
+    OUTPUT_SHIFT,
     RHO,
     RHO_SHIFT,
     SHIFT,
@@ -100,6 +101,7 @@ def configure(
     s[KIND] = kind
     s[TAPS] = taps
     s[SHIFT] = checked("shift", shift, 0, 8)
+    s[OUTPUT_SHIFT] = 12 - s[SHIFT]
     s[LEAK] = checked("leak", leak, 0, 24)
     s[RHO] = rho << up if up > 0 else rho >> -up
     s[RHO_SHIFT] = rho_shift + up

@@ -172,7 +172,7 @@ def test_the_delay_is_ignored(tmp_path, file, right, wrong, delay):
     ("file", "right", "wrong", "settings", "name"),
     [
         ("gradient", r"if s\[LEAK\] and", "if 0 and", {"leak": 12}, "lms"),
-        ("gradient", r"11 - s\[SHIFT\]", "11", {"shift": 1}, "sign-sign"),
+        ("gradient", r">> s\[OUTPUT_SHIFT\]", ">> 12", {"shift": 1}, "sign-sign"),
         ("gradient", r"            _adapt\(s, drive\)", "            pass", {"rho": 0.9}, "lms"),
         ("amfa", r"if s\[RESETS_ON\] and", "if 0 and", {"auto_reset": True}, "amfa"),
         ("amfa", r"range\(s\[UPDATES\]\)", "range(3)", {"updates": 1}, "amfa"),

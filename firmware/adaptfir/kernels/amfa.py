@@ -371,7 +371,7 @@ def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int, pace: int, limit
 
 
 @micropython.viper
-def _own_state(owner: object) -> ptr32:
+def _own_state(owner: object) -> ptr32:  # one copy
     s = ptr32(state_of(owner))
     check_family(s, ANNEALING)
     return s

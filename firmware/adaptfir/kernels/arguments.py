@@ -45,7 +45,7 @@ def whole(given: object) -> int:
 
 
 @micropython.viper
-def sample(given: object) -> int:
+def sample(given: object) -> int:  # one copy
     value = int(whole(given))
     if (value + 32768) >> 16:
         raise ValueError("samples must be from -32768 to 32767")

@@ -49,44 +49,54 @@ _SIGN_SIGN = const(SIGN_DATA | SIGN_ERROR)
 _EITHER_SIGN = const(SIGN_DATA | SIGN_ERROR)
 _KIND_BITS = const(7)
 
+# What each sample reads is in the first 32 slots, which a Cortex-M0+ reaches soonest, and beside
+# what is read with it, since a Cortex-M4 loads two words at once.
+
 # Settings
-KIND = const(2)
-TAPS = const(3)
-SHIFT = const(4)  # the output is 2^SHIFT w.x
+TAPS = const(2)
+SPAN = const(3)  # slots in one copy of the delay line
+WRAP = const(4)  # where the second copy starts
 LEAK = const(5)  # each sample takes 2^-LEAK of every weight; 0 is none
 RHO = const(6)  # rho is RHO / 2^RHO_SHIFT in units of full scale; 0 fixes the parameter
 RHO_SHIFT = const(7)
 LOW = const(8)  # limits of the parameter that adapts
 HIGH = const(9)
-FIRST_STEP = const(10)
-FIRST_BETA = const(11)
-SPAN = const(12)  # slots in one copy of the delay line
-WRAP = const(13)  # where the second copy starts
-SETTINGS_END = const(14)
+OUTPUT_SHIFT = const(10)  # turns w.x into halves of an LSB
 
 # State
-STEP = const(14)  # mu, Q24
-BETA = const(15)  # Q20
-PACE = const(16)  # from Canceller, a factor on the step; 0 holds the filter
-SCALE = const(17)  # STEP * PACE as a 15-bit mantissa,
-SCALE_SHIFT = const(18)  # and the shift that turns f(e) * SCALE into GAIN
-HEAD = const(19)  # the delay line's oldest entry
-GAIN = const(20)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
-FINE = const(21)
+_STATE = const(11)
+LIMIT = const(11)  # from Canceller: the largest error to learn from,
+PACE = const(12)  # a factor on the step, of which 0 holds the filter,
+DAMPING = const(13)  # and what NLMS adds to BETA
+BETA = const(14)  # Q20
+STEP = const(15)  # mu, Q24
+SCALE = const(16)  # STEP * PACE as a 15-bit mantissa (for sign-sign, RHO unless it is held),
+SCALE_SHIFT = const(17)  # and the shift that turns f(e) * SCALE into GAIN
+HEAD = const(18)  # the delay line's oldest entry
+GAIN = const(19)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
+FINE = const(20)
+SLACK = const(21)  # how far the sum of x^2 may yet rise before `_book_energy`; LSB^2
 BUDGET = const(22)
 ENERGY_CAP = const(23)  # the budget holds while ENERGY is at most this
 ENERGY = const(24)  # the sum of x^2 in Q20, and its ten lower bits
 ENERGY_LOW = const(25)
-MAGNITUDE = const(26)  # the sum of |x|, Q15
-LIMIT = const(27)  # from Canceller: the largest error to learn from,
-DAMPING = const(28)  # and what NLMS adds to BETA
-LAST_DRIVE = const(29)  # the drive, f(e), of the sample before
-NORM_BITS = const(30)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
+BOOKED_SLACK = const(26)  # SLACK when ENERGY was last up to date
+MAGNITUDE = const(27)  # the sum of |x|, Q15
+NORM_BITS = const(28)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
+INVERSE = const(29)
+LAST_DRIVE = const(30)  # the drive, f(e), of the sample before
 CORRELATION = const(31)  # b in Q15 (a count for sign-sign), and its 15 lower bits
 CORRELATION_LOW = const(32)
-INVERSE = const(33)
-CARRY = const(34)  # 12 bits below the adapting parameter's unit
-WEIGHTS = const(35)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
+CARRY = const(33)  # 12 bits below the adapting parameter's unit
+_STATE_END = const(34)
+
+# Settings that are seldom read
+KIND = const(34)
+SHIFT = const(35)  # the output is 2^SHIFT w.x
+FIRST_STEP = const(36)
+FIRST_BETA = const(37)
+
+WEIGHTS = const(38)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
 
 _HALF_Q13 = const(32768)  # in Q29
 _FINE_BITS = const(10)
@@ -163,9 +173,36 @@ def _plan(s: ptr32) -> int:  # out of line
 
 
 @micropython.viper
+def _add_energy(s: ptr32, change: int) -> object:
+    low = change + s[ENERGY_LOW]
+    s[ENERGY_LOW] = low & 1023
+    s[ENERGY] += low >> 10
+
+
+@micropython.viper
+def _book_energy(s: ptr32) -> object:  # one copy
+    """Only NLMS needs ENERGY at every sample. The others let its changes gather in SLACK."""
+    _add_energy(s, s[BOOKED_SLACK] - s[SLACK])
+    s[SLACK] = s[BOOKED_SLACK] = int(clamp(s[ENERGY_CAP] - s[ENERGY], 0, 1 << 19)) << 10
+
+
+@micropython.viper
+def _has_room(s: ptr32) -> int:
+    """Whether the fast passes may run."""
+    if s[KIND] != NORMALISED:
+        if (s[BUDGET] | s[SLACK]) >> 30:  # rarely; SLACK must also have room to rise
+            _book_energy(s)
+        else:
+            return 1
+    if (s[BUDGET] | (s[ENERGY_CAP] - s[ENERGY])) < 0:  # rarely
+        return int(int(_plan(s)) >= 0)
+    return 1
+
+
+@micropython.viper
 def _output(s: ptr32, head: int) -> int:
     """`head` is where the newest sample went."""
-    if (s[BUDGET] | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s)) < 0:  # rarely
+    if not int(_has_room(s)):  # rarely
         return int(_clamping_pass(s, s[HEAD] + 1 + (s[KIND] & SIGN_DATA)))
     if s[KIND] & SIGN_DATA:
         return int(_pass(s, head, s[GAIN], 2, 0))
@@ -181,6 +218,7 @@ def _take(s: ptr32, x: int) -> int:
     stride = 1 + (kind & SIGN_DATA)
     head = s[HEAD]
     span = s[SPAN]
+    wrap = s[WRAP]
     s[head] = x
     s[head + span] = x
     direction = x
@@ -189,15 +227,16 @@ def _take(s: ptr32, x: int) -> int:
         s[head + 1] = direction
         s[head + span + 1] = direction
     following = head + stride
-    if following == s[WRAP]:  # rarely
+    if following == wrap:  # rarely
         following -= span
     s[HEAD] = following
     leaving = s[head + 2 * stride]
 
     # Equation 12
-    low = (x + leaving) * (x - leaving) + s[ENERGY_LOW]
-    s[ENERGY_LOW] = low & 1023
-    s[ENERGY] += low >> 10
+    if kind == NORMALISED:
+        _add_energy(s, (x + leaving) * (x - leaving))
+    else:
+        s[SLACK] -= (x + leaving) * (x - leaving)
     if kind & NORMALISED and kind & _EITHER_SIGN:
         s[MAGNITUDE] += int(magnitude(x)) - int(magnitude(leaving))
     if kind == _SIGN_SIGN and s[RHO]:  # equation 10 in its form for equation 8
@@ -285,12 +324,10 @@ def _adapt(s: ptr32, drive: int) -> object:  # out of line
 @micropython.viper
 def _count(s: ptr32, drive: int) -> object:
     """Sign-sign's gain. Equation 8 makes its step an up-down counter."""
-    step = s[STEP]
-    if s[PACE]:
-        step += drive * s[LAST_DRIVE] * s[CORRELATION] * s[RHO]
-        step = int(clamp(step, s[LOW], s[HIGH]))
-        s[STEP] = step
+    step = s[STEP] + drive * s[LAST_DRIVE] * s[CORRELATION] * s[SCALE]
     s[LAST_DRIVE] = drive
+    step = int(clamp(step, s[LOW], s[HIGH]))
+    s[STEP] = step
     gain = step * s[PACE] >> (_PACE_BITS - 5)
     s[BUDGET] -= gain
     s[GAIN] = gain * drive
@@ -307,9 +344,11 @@ def _invert_norm(s: ptr32) -> int:
     bits = s[NORM_BITS]
     if norm >> bits != 1:  # rarely
         norm = int(larger(norm, 1))  # a callback in mid-sample can spoil the sums
-        while norm >> bits != 1:
-            bits += 1 if norm >> bits else -1
-        s[NORM_BITS] = bits
+        while norm >> bits:
+            bits += 1
+        while not norm >> bits:
+            bits -= 1
+    s[NORM_BITS] = bits
     mantissa = norm << (30 - bits) >> 16
     guess = 47976 - mantissa
     inverse = guess * (32768 - (mantissa * guess >> 15)) >> 14
@@ -331,13 +370,14 @@ def _set_gain(s: ptr32, drive: int) -> object:
     size = int(magnitude(gain))
     if not kind & SIGN_DATA:
         # A small gain keeps ten more bits, or a converged filter would stall.
+        fine = 1
         if size >> 16:  # rarely
-            s[FINE] = 0
+            fine = 0
             gain = int(shifted(drive, down + _FINE_BITS))
             size = int(magnitude(gain))
         else:
-            s[FINE] = 1
             size = (size >> _FINE_BITS) + 2
+        s[FINE] = fine
     s[GAIN] = gain
     s[BUDGET] -= size
 
@@ -353,11 +393,12 @@ def _leak(s: ptr32) -> object:  # out of line
 @micropython.viper
 def _subtract(s: ptr32, d: int, output: int, e: ptr16, at: int) -> int:
     """Gives the error, and returns the drive."""
-    error = d - (((output >> (12 - s[SHIFT])) + 1) >> 1)
+    error = d - (((output >> s[OUTPUT_SHIFT]) + 1) >> 1)
     if s[KIND] & SIGN_ERROR:
-        e[at] = int(saturate(error))
+        error = int(saturate(error))
+        e[at] = error
         return int(sign(error)) << (0 if s[KIND] == _SIGN_SIGN else _SIGN_DRIVE_BITS)
-    if error > s[LIMIT] or error < 0 - s[LIMIT]:  # rarely
+    if error ^ (error >> 31) >= s[LIMIT]:  # rarely
         e[at] = int(saturate(error))
         return int(clamp(error, 0 - s[LIMIT], s[LIMIT]))
     e[at] = error  # LIMIT is within full scale
@@ -387,7 +428,9 @@ def _restrain(s: ptr32, pace: int, limit: int, damping: int) -> object:
         pace = 0
     if pace != s[PACE]:
         s[PACE] = pace
-        if s[KIND] != _SIGN_SIGN:
+        if s[KIND] == _SIGN_SIGN:
+            s[SCALE] = s[RHO] if pace else 0
+        else:
             _rescale(s)
 
 
@@ -402,10 +445,12 @@ def _run(
     for i in range(count):
         output = int(_output(s, int(_take(s, int(signed16(x[i]))))))
         _learn(s, int(_subtract(s, int(signed16(d[i])), output, e, i)))
+    if s[KIND] != NORMALISED:
+        _book_energy(s)
 
 
 @micropython.viper
-def _own_state(owner: object) -> ptr32:
+def _own_state(owner: object) -> ptr32:  # one copy
     s = ptr32(state_of(owner))
     check_family(s, GRADIENT | s[KIND] & _KIND_BITS)
     return s
@@ -453,10 +498,10 @@ def reset(self: object) -> object:
     s = ptr32(_own_state(self))
     s[_FAMILY] |= _BUSY
     line = WEIGHTS + s[TAPS]
-    for slot in range(SETTINGS_END, s[WRAP] + s[SPAN]):
+    for slot in range(_STATE, _STATE_END):
         s[slot] = 0
-    for slot in range(WEIGHTS, line):
-        s[slot] = _HALF_Q13
+    for slot in range(WEIGHTS, s[WRAP] + s[SPAN]):
+        s[slot] = _HALF_Q13 if slot < line else 0
     s[STEP] = s[FIRST_STEP]
     s[BETA] = s[FIRST_BETA]
     s[HEAD] = line

@@ -36,7 +36,8 @@ class Block:
         return self
 
     def __setattr__(self, name: str, value: "Any") -> None:
-        if name.startswith("_afir_") and hasattr(self, name):
+        hides_method = name in ("process", "step") and not callable(value)
+        if hides_method or (name.startswith("_afir_") and hasattr(self, name)):
             raise AttributeError(name)
         object.__setattr__(self, name, value)
 

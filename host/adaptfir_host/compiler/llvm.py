@@ -54,18 +54,22 @@ _COMPARISONS = {
 _LONG_DIVISION = """
 def _afir_long_division(numerator: int, denominator: int) -> int:
     bit = 1
+    while denominator <= numerator >> 4:
+        denominator = denominator << 4
+        bit = bit << 4
     half = numerator >> 1
     while denominator <= half:
         denominator = denominator << 1
         bit = bit << 1
     quotient = 0
-    while bit:
+    while 1:
         if numerator >= denominator:
             numerator = numerator - denominator
             quotient = quotient | bit
         denominator = denominator >> 1
         bit = bit >> 1
-    return quotient
+        if not bit:
+            return quotient
 """
 
 
@@ -150,10 +154,7 @@ class _Body:
                 self._runtime.raise_(self._value(error))
                 b.unreachable()
             case ast.Expr(ast.Call(ast.Name(name), sums)) if name == FENCE:
-                values = [self._value(total) for total in sums]
-                signature = ir.FunctionType(ir.VoidType(), [WORD] * len(values))
-                fence = b.asm(signature, "", ",".join("r" * len(values)), values, side_effect=True)
-                fence.attributes = _KEEPS_MEMORY
+                self._fence([self._value(total) for total in sums])
             case ast.Expr(ast.Call(ast.Name(name), arguments)) if name in self._unit.functions:
                 self._call_kernel(name, arguments)
             case ast.Expr(value):
@@ -164,6 +165,8 @@ class _Body:
                 self._branch(test, yes, no)
                 for block, statements in ((yes, body), (no, orelse)):
                     b.position_at_end(block)
+                    if block in self._rare:  # or it may be worked out every time, and selected
+                        self._fence([])
                     self._block(statements, after)
                 b.position_at_end(after)
             case ast.While() if self._in_bursts(node):
@@ -185,6 +188,11 @@ class _Body:
                 b.branch(self._loops[-1][isinstance(node, ast.Break)])
             case _:
                 raise AssertionError(f"the subset let {ast.dump(node)} through")
+
+    def _fence(self, values: list[ir.Value]) -> None:
+        signature = ir.FunctionType(ir.VoidType(), [WORD] * len(values))
+        fence = self._b.asm(signature, "", ",".join("r" * len(values)), values, side_effect=True)
+        fence.attributes = _KEEPS_MEMORY
 
     def _in_bursts(self, loop: ast.While) -> bool:
         """Lowers a loop without LLVM, if it suits."""
@@ -371,13 +379,17 @@ class Unit:
 
         start, runtime = self._begin_entry(BODY)
         start.function.linkage = ""
+        called = set(map(called_name, walk(self.functions.values())))
         for name, function in self.functions.items():
             parameters = [_ir_type(kind) for kind in parameter_types(function)]
             parameters += [ADDRESS] * self.needs_runtime(name)
             result = _ir_type(return_type(function))
             loops = any(isinstance(node, ast.While) for node in ast.walk(function))
             signature = ir.FunctionType(result, parameters)
-            declare(self.module, f"kernel.{name}", signature, loops or not self.needs_runtime(name))
+            hot = loops or not self.needs_runtime(name)
+            declared = declare(self.module, f"kernel.{name}", signature, hot)
+            if not hot and name not in called:  # so it has only its entry for a caller
+                declared.attributes.add("alwaysinline")
         for function in self.functions.values():
             _Body(self, function).lower()
         for name in program.exports:

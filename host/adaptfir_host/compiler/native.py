@@ -22,13 +22,10 @@ _R_ARM_THM_CALL, _R_ARM_THM_JUMP24 = 10, 30
 def _start_llvm() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    # The unrolled loops are already in the order that needs fewest registers.
-    for option in (
-        "-enable-misched=false",
-        "-disable-post-ra",
-        "-pre-RA-sched=source",
-        "-disable-lsr",
-    ):
+    # The unrolled loops are already in the order that needs fewest registers,
+    in_order = "-pre-RA-sched=source", "-enable-misched=false", "-disable-post-ra", "-disable-lsr"
+    # and a constant that is kept for later ends up on the stack.
+    for option in (*in_order, "-disable-constant-hoisting"):
         llvm.set_option("adaptfir", option)
 
 
@@ -47,10 +44,14 @@ def _compile(unit: Unit, architecture: str) -> bytes | None:
     module.verify()
     # A short list: the standard pipeline reassociates the sums and then spills them.
     passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
     passes.add_sroa_pass()
+    passes.add_ipsccp_pass()
+    passes.add_dead_arg_elimination_pass()
     passes.add_simplify_cfg_pass()
     passes.add_instruction_combine_pass()
     passes.add_new_gvn_pass()
+    passes.add_jump_threading_pass()
     passes.add_loop_rotate_pass()
     passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
