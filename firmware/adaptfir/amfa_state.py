@@ -1,5 +1,7 @@
 """Checks AMFA's settings, and lays out and names its state."""
 
+from micropython import const
+
 from . import FULL, POWERS_OF_TWO, REAL_TIME, TERNARY, UNIFORM, WEIGHT_ONE
 from .kernels.amfa import (
     AGE,
@@ -29,7 +31,7 @@ from .kernels.amfa import (
     WIDTH,
     X,
 )
-from .kernels.boltzmann import COLD, GAP_BITS, LEVEL_COUNT, LEVEL_LIST, TABLE
+from .kernels.boltzmann import COLD, GAP_BITS, LEVEL_COUNT, LEVEL_LIST, MEANS, TABLE
 from .kernels.fixed import FAMILY
 from .shared.fields import column, slots
 from .shared.making import bits_in, checked, new_state, unload
@@ -40,6 +42,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from .shared.block import Fields
+
+_FEWEST_TABULATED_BITS = const(6)  # whose table of means takes 1 kB
 
 
 def _listed_levels(levels: "int | Sequence[int]", bits: int) -> "list[int]":
@@ -71,7 +75,10 @@ def configured(
     listed = _listed_levels(levels, checked("bits", bits, 1, 12))
     checked("updates", updates, 1, 64)
     rows = X + RECORD * taps
-    table = rows + taps * (2 * taps - 1)
+    rows_end = rows + taps * (taps + 1)
+    means = rows_end + taps
+    tabulated = not listed and schedule == REAL_TIME and bits >= _FEWEST_TABULATED_BITS
+    table = means + (1 << (14 - bits) if tabulated else 0)
     s = new_state(ANNEALING, table + len(EXP_Q14) + len(listed))
     s[TAPS] = taps
     s[SHIFT] = checked("shift", shift, 0, 8)
@@ -79,8 +86,12 @@ def configured(
     s[UPDATES] = 0 if checked("schedule", schedule, REAL_TIME, FULL) == FULL else updates
     s[RESETS_ON] = checked("auto_reset", auto_reset, 0, 1)
     s[ROWS] = rows
-    s[ROWS_END] = s[TABLE] = table
-    s[WIDTH] = 2 * taps - 1
+    s[ROWS_END] = rows_end
+    s[WIDTH] = taps + 1
+    s[TABLE] = table
+    if tabulated:
+        s[MEANS] = means
+        s[means] = 1  # the first reset makes the table
     s[LEVEL_COUNT] = len(listed) or (2 << bits) - 1
     s[GAP_BITS] = 14 - bits
     if listed:

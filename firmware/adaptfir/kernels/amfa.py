@@ -5,9 +5,9 @@ r - R v in place of r. R, the residual and the cost J share the exponent EXPONEN
 so that the largest of them stays between 2^26 and 2^28 when a sample or an update begins.
 
 R is shift-structured: R[i+1][j+1] now is R[i][j] a sample ago. Only its first row is computed.
-Rounded to 15 bits, that row enters a ring of rows, each 2M - 1 wide with its diagonal entry in
-the middle; later samples fill in its left half. Row k then lies in one piece, from k left of
-the middle. LOADING on the diagonal keeps the rounded matrix positive definite.
+Rounded to 15 bits, that row enters a ring of rows whose diagonal entries are M + 1 apart. Each
+later sample adds an entry on its left, where the row before has just lost its last. So row k lies
+in one piece, from k left of its diagonal entry. LOADING on the diagonal keeps the rounded matrix positive definite.
 
 Nothing overflows. A sample adds at most 2^27 to R[0][0] and J. No older diagonal entry exceeds
 1.65 R[0][0], since the memory is at least 2M samples. So an update adds at most 1.3 * 2^30 to
@@ -21,13 +21,20 @@ from micropython import const
 
 from ..shared.buffers import state_of
 from .arguments import block_length, check_family, sample
-from .boltzmann import boltzmann_mean, nearest_level
+from .boltzmann import (
+    boltzmann_mean,
+    is_tabulated,
+    nearest_level,
+    tabulate,
+    warm_bits,
+    warm_mean,
+    warm_up,
+)
 from .fixed import (
     bit_length,
     clamp,
     larger,
     magnitude,
-    rounded_quotient,
     saturate,
     shifted,
     signed16,
@@ -43,7 +50,6 @@ _FROZEN = const(1)
 _BUSY = const(1 << 16)
 _PACE_BITS = const(9)
 _FULL_PACE = const(512)
-_GAP_BITS = const(4)
 _COLD = const(16)
 _COLD_BITS = const(17)
 
@@ -56,12 +62,11 @@ MEMORY = const(8)  # lambda is 1 - 2^-MEMORY
 UPDATES = const(9)  # for each sample; 0 selects the full schedule
 RESETS_ON = const(10)
 ROWS = const(11)  # where the ring of rows starts,
-ROWS_END = const(12)  # and ends
+ROWS_END = const(12)  # and ends; the last row reaches up to TAPS slots further
 WIDTH = const(13)
-SETTINGS_END = const(14)
+SETTINGS_END = const(15)  # after boltzmann.py's MEANS
 
 # State
-RESETS = const(14)
 AGE = const(15)  # samples since a reset, up to _OLD
 EXPONENT = const(18)  # stored values are in units of 2^EXPONENT LSB^2
 COST = const(19)  # J
@@ -73,13 +78,15 @@ CURSOR = const(24)  # the tap whose turn it is when the leader has had its own
 LAST_TAP = const(25)  # the one that was updated last
 FAST_POWER = const(26)  # e^2 smoothed over 4 samples,
 SLOW_POWER = const(27)  # and over 128
+RESETS = const(28)
+FIELD_OUTPUT = const(29)  # as `_shift_in` left it
 
 # One record for each tap, newest first
-X = const(28)
-FIELD = const(29)
-WEIGHT = const(30)
-CORRELATION = const(31)  # R[0][tap] at full precision
-RESIDUAL = const(32)
+X = const(30)
+FIELD = const(31)
+WEIGHT = const(32)
+CORRELATION = const(33)  # R[0][tap] at full precision
+RESIDUAL = const(34)
 RECORD = const(5)
 
 _LEAST_EXPONENT = const(-14)
@@ -96,7 +103,7 @@ def _move_exponent(s: ptr32, up: int) -> object:  # out of line
     s[EXPONENT] += up
     for i in range(s[TAPS]):
         _divide(s, CORRELATION + RECORD * i, RESIDUAL + RECORD * i + 1, up)
-    _divide(s, s[ROWS], s[ROWS_END], up)
+    _divide(s, s[ROWS], s[ROWS_END] + s[TAPS], up)
     _divide(s, COST, LOADING + 1, up)
     _divide(s, FAST_POWER, SLOW_POWER + 1, up)
     s[LOADING] = int(larger(s[LOADING], 2))
@@ -119,7 +126,12 @@ def _divide(s: ptr32, first: int, end: int, bits: int) -> object:  # out of line
 def _make_room(s: ptr32, largest_sample: int) -> object:
     exponent = s[EXPONENT]
     top = int(larger(s[CORRELATION], s[COST] | s[PEAK]))
-    square_bits = int(bit_length(largest_sample * largest_sample >> 1)) + 1 - exponent
+    half_square = largest_sample * largest_sample >> 1
+    if 0 < top >> (_TOP_BITS - 2) < 4 and (
+        exponent > 3 or not half_square >> (_TOP_BITS - 2 + exponent)
+    ):
+        return  # the usual case, told without counting bits
+    square_bits = int(bit_length(half_square)) + 1 - exponent
     if top >> _TOP_BITS or square_bits >= _TOP_BITS:
         _move_exponent(s, int(larger(square_bits + 1 - _TOP_BITS, 1 + (top >> 29))))
     elif top >> (_TOP_BITS - 2) == 0 and square_bits < _TOP_BITS - 1 and exponent > _LEAST_EXPONENT:
@@ -127,12 +139,18 @@ def _make_room(s: ptr32, largest_sample: int) -> object:
 
 
 @micropython.viper
-def _shift_in(s: ptr32, x: int) -> object:  # out of line
-    """Moves the delay line on."""
+def _shift_in(s: ptr32, x: int) -> int:  # out of line
+    """Moves the delay line on, and filters it: in LSB with 8 more bits. Returns the weights' output."""
+    by_field = 0
+    by_weights = 0
     for i in range(s[TAPS]):  # unroll 4
+        by_field += s[FIELD + RECORD * i] * x >> 6
+        by_weights += s[WEIGHT + RECORD * i] * x >> 6
         older = s[X + RECORD * i]
         s[X + RECORD * i] = x
         x = older
+    s[FIELD_OUTPUT] = by_field
+    return by_weights
 
 
 @micropython.viper
@@ -148,7 +166,7 @@ def _correlate(s: ptr32, x: int) -> object:  # out of line
     s[FIRST_ROW] = first
     for i in range(s[TAPS]):  # unroll 4
         value = s[CORRELATION + RECORD * i]
-        value += (s[X + RECORD * i] * x >> down) - (value >> memory)
+        value = value + (s[X + RECORD * i] * x >> down) - (value >> memory)
         s[CORRELATION + RECORD * i] = value
         s[first + i] = ((value >> 13) + 1) >> 1
     mirror = first
@@ -157,7 +175,7 @@ def _correlate(s: ptr32, x: int) -> object:  # out of line
     for i in range(s[TAPS]):  # unroll 4
         s[mirror] = s[first + i]
         mirror += stride
-        if mirror >= end:
+        if mirror >= end:  # rarely
             mirror -= end - s[ROWS]
 
 
@@ -182,13 +200,12 @@ def _add_to_residual(
     """Adds a multiple of the delay line, after forgetting, or of a row of R. Finds the leader."""
     largest = 0
     for i in range(s[TAPS]):  # unroll 4
-        value = s[RESIDUAL + RECORD * i]
+        value = s[RESIDUAL + RECORD * i] + (s[first + stride * i] * factor >> down)
         if stride == RECORD:
-            value -= value >> memory
-        value += s[first + stride * i] * factor >> down
+            value -= s[RESIDUAL + RECORD * i] >> memory
         s[RESIDUAL + RECORD * i] = value
         value ^= value >> 31
-        if value > largest:
+        if value > largest:  # rarely
             largest = value
             s[LEADER] = i
     s[PEAK] |= largest
@@ -210,9 +227,15 @@ def _update(s: ptr32, tap: int) -> int:  # out of line
     curvature = int(larger(s[diagonal] + s[LOADING], 1))  # even if a callback has reset them
     before = s[RESIDUAL + record]
     field = s[FIELD + record]
-    reach = int(clamp(curvature, 0, 8191)) << 17  # a longer way would be cut short anyway
-    minimum = field + int(rounded_quotient(int(clamp(before, 0 - reach, reach)), curvature))
-    mean = int(boltzmann_mean(s, int(clamp(minimum, 0 - _FIELD_REACH, _FIELD_REACH))))
+    pull = int(magnitude(before))
+    if pull >> 17 >= curvature or pull >> 29:  # rarely; a longer way would be cut short anyway
+        pull = int(clamp(pull, 0, int(clamp(curvature, 0, 8191)) << 17))
+    way = (pull + (curvature >> 1)) // curvature
+    minimum = field - way if before < 0 else field + way
+    if int(is_tabulated(s, minimum)):
+        mean = int(warm_mean(s, minimum))
+    else:
+        mean = int(boltzmann_mean(s, int(clamp(minimum, 0 - _FIELD_REACH, _FIELD_REACH))))
     change = mean - field
     if change == 0:
         return 0
@@ -229,7 +252,7 @@ def _update(s: ptr32, tap: int) -> int:  # out of line
     s[COST] = cost
     peak = s[PEAK] | cost
     s[PEAK] = peak
-    if peak >> _TOP_BITS:
+    if peak >> _TOP_BITS:  # rarely
         _move_exponent(s, int(bit_length(peak >> _TOP_BITS)))
 
     level = int(nearest_level(s, mean))
@@ -239,16 +262,9 @@ def _update(s: ptr32, tap: int) -> int:  # out of line
 
 
 @micropython.viper
-def _warm_bits(s: ptr32) -> int:
-    """log2 of the K at which a level one gap from the minimum has the factor exp(-4)."""
-    return 30 - 2 * s[_GAP_BITS]
-
-
-@micropython.viper
 def _track(s: ptr32) -> object:
     """The real-time schedule: a few warm updates, led by the largest residual."""
-    s[_COLD] = 16384
-    s[_COLD_BITS] = int(_warm_bits(s))
+    warm_up(s)
     served = -1
     for _ in range(s[UPDATES]):
         tap = s[LEADER]
@@ -275,7 +291,7 @@ def _anneal(s: ptr32) -> object:  # out of line
         for tap in range(s[TAPS]):
             moved |= int(_update(s, tap))
         sweeps -= 1
-        if moved == 0 and bits >= int(_warm_bits(s)):
+        if moved == 0 and bits >= int(warm_bits(s)):
             sweeps = 0
         cold = cold * 46811 >> 15
         if cold >> 15:
@@ -311,7 +327,7 @@ def _place(s: ptr32, tap: int, value: int) -> object:  # out of line
 def _start_again(s: ptr32) -> object:  # out of line
     """Section 4.2's reset. R is rebuilt as if the signal began with the delay line's contents."""
     taps = s[TAPS]
-    end = s[ROWS_END]
+    end = s[ROWS_END] + taps
     for slot in range(s[ROWS], end):
         s[slot] = 0
     for i in range(taps):
@@ -332,23 +348,14 @@ def _start_again(s: ptr32) -> object:  # out of line
 
 
 @micropython.viper
-def _output(s: ptr32, column: int) -> int:  # out of line
-    """The delay line times the mean field or the weights, in LSB with 8 more bits."""
-    total = 0
-    for i in range(s[TAPS]):  # unroll 4
-        total += s[X + RECORD * i] * s[column + RECORD * i] >> 6
-    return total
-
-
-@micropython.viper
 def _advance(s: ptr32, x: int, d: int, pace: int, limit: int) -> int:  # out of line
     if s[_FAMILY] & _BUSY:
         return d
-    _shift_in(s, x)
+    output = int(_shift_in(s, x))
     shift = s[SHIFT]
-    error = int(saturate(d - int(shifted(int(_output(s, WEIGHT)), 8 - shift))))
+    error = int(saturate(d - ((output + (128 >> shift)) >> (8 - shift))))
     # Scaling the error by the pace is the same as moving d toward the output.
-    learned = ((d << (8 - shift)) - int(_output(s, FIELD)) + 128) >> 8
+    learned = ((d << (8 - shift)) - s[FIELD_OUTPUT] + 128) >> 8
     learned = (int(clamp(learned, 0 - limit, limit)) * pace + (_FULL_PACE >> 1)) >> _PACE_BITS
     _make_room(s, int(larger(int(magnitude(x)), int(magnitude(learned)))))
     _correlate(s, x)
@@ -409,7 +416,8 @@ def reset(self: object) -> object:
     """Forgets the weights, the delay line and the statistics."""
     s = ptr32(_own_state(self))
     s[_FAMILY] |= _BUSY
-    end = s[ROWS_END]
+    tabulate(s)
+    end = s[ROWS_END] + s[TAPS]
     for slot in range(SETTINGS_END, end):
         s[slot] = 0
     s[EXPONENT] = _LEAST_EXPONENT

@@ -10,23 +10,25 @@ The slots here are the first of AMFA's state.
 import micropython
 from micropython import const
 
-from .fixed import clamp, rounded_quotient
+from .fixed import clamp, magnitude, rounded_quotient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from viper import ptr32
+    from viper import object, ptr32
 
 # Settings
 LEVEL_COUNT = const(2)
 LEVEL_LIST = const(3)  # the slot where the sorted levels start; 0 if they are evenly spaced
 GAP_BITS = const(4)  # log2 of the smallest gap between levels, rounded down
 TABLE = const(5)  # the slot where exp(-i / 16) starts
+MEANS = const(14)  # the slot where `tabulate` puts its table; 0 for none
 
 # State: K is COLD * 2^(COLD_BITS - 14), with COLD from 2^14 up to 2^15
 COLD = const(16)
 COLD_BITS = const(17)
 
 _TABLE_LENGTH = const(128)
+_ONE = const(16384)
 
 
 @micropython.viper
@@ -99,3 +101,37 @@ def boltzmann_mean(s: ptr32, minimum: int) -> int:  # out of line
         side -= 2
         end = -1
     return nearest + int(rounded_quotient(moment, total >> halvings))
+
+
+@micropython.viper
+def warm_bits(s: ptr32) -> int:
+    """log2 of the K at which a level one gap from the minimum has the factor exp(-4)."""
+    return 30 - 2 * s[GAP_BITS]
+
+
+@micropython.viper
+def warm_up(s: ptr32) -> object:
+    s[COLD] = 16384
+    s[COLD_BITS] = int(warm_bits(s))
+
+
+@micropython.viper
+def tabulate(s: ptr32) -> object:
+    """The warm mean less the minimum, for each place between two evenly spaced levels.
+
+    Only the nearest level's two neighbours count then, so every gap but the outermost is alike.
+    """
+    if s[MEANS] and s[s[MEANS]]:  # a level is its own mean, so a finished table starts with 0
+        warm_up(s)
+        for minimum in range((1 << s[GAP_BITS]) - 1, -1, -1):
+            s[s[MEANS] + minimum] = int(boltzmann_mean(s, minimum)) - minimum
+
+
+@micropython.viper
+def is_tabulated(s: ptr32, minimum: int) -> int:
+    return s[MEANS] if int(magnitude(minimum)) < _ONE - (2 << s[GAP_BITS]) else 0
+
+
+@micropython.viper
+def warm_mean(s: ptr32, minimum: int) -> int:
+    return minimum + s[s[MEANS] + (minimum & ((1 << s[GAP_BITS]) - 1))]

@@ -18,9 +18,11 @@ from .tree import (
     OFFSET,
     POINTER_BYTES,
     RARELY,
+    Substitute,
     assignments,
     called_name,
     has_mark,
+    load,
     local_types,
     parameter_names,
     parameter_types,
@@ -51,6 +53,7 @@ _COMPARISONS = {
 }
 
 # For processors with no divider. Kernels' quotients are mostly small, and this is quick for those.
+# The fence keeps its `if` a branch, which is quicker there than a choice of values.
 _LONG_DIVISION = """
 def _afir_long_division(numerator: int, denominator: int) -> int:
     bit = 1
@@ -64,6 +67,7 @@ def _afir_long_division(numerator: int, denominator: int) -> int:
     quotient = 0
     while 1:
         if numerator >= denominator:
+            _afir_fence()
             numerator = numerator - denominator
             quotient = quotient | bit
         denominator = denominator >> 1
@@ -373,7 +377,9 @@ class Unit:
         self._needs: dict[str, bool] = {}
         self.functions = dict(program.functions)
         if not divides:
-            division = ast.parse(_LONG_DIVISION).body[0]
+            division = Substitute({"_afir_fence": load(FENCE)}).visit(
+                ast.parse(_LONG_DIVISION).body[0]
+            )
             assert isinstance(division, ast.FunctionDef)
             self.functions[division.name] = division
 
