@@ -126,12 +126,14 @@ class NativeModule(Processor):
             self._copy_out()
 
     def _box(self, value: Any) -> int:
-        """Arrays, and the filters' state attribute, are laid out as MicroPython has them."""
+        """Arrays, short tuples and the filters' state attribute, are laid out as MicroPython has them."""
         if isinstance(value, int) and -(2**30) <= value < 2**30:
             return value << 1 | 1
         word = _OBJECTS + _OBJECT_BYTES * len(self._objects)
         self._objects.append(value)
         self.write(word, 0, 0, 0, self._address(value) if isinstance(value, array) else 0)
+        if isinstance(value, tuple) and len(value) <= _OBJECT_BYTES // 4 - 2:
+            self.write(word, 0, len(value), *map(self._box, value))
         if STATE_ATTRIBUTE in self._names and hasattr(value, STATE_ATTRIBUTE):
             key = self._to_object(self._names.index(STATE_ATTRIBUTE), NATIVE_NAME)
             member = key, self._box(getattr(value, STATE_ATTRIBUTE))

@@ -1,6 +1,6 @@
 """What real signals need around a filter."""
 
-from .kernels.canceller import SLOTS, process, step
+from .kernels.canceller import LINE, SLOTS, process, step
 from .kernels.control import (
     ALLOWANCE,
     DISCOUNT,
@@ -39,16 +39,13 @@ class Canceller(Block):
     def __init__(self, filter: "Any", *, delay: int = 0) -> None:
         from .canceller_state import configured
 
-        s, self._afir_line, self._afir_x, self._afir_d = configured(filter, delay)
+        s, self._afir_parts = configured(filter, delay)
         self._afir_filter = filter
-        self._afir_run = type(filter)._afir_kernel
-        self._afir_reset = filter.reset  # bound here, because binding allocates
-        self._afir_filter_state = filter._afir_state
         self._afir_state = s
         s[FAMILY] &= ~BUSY
 
     def reset(self) -> None:
-        s, line = self._afir_state, self._afir_line
+        s, line = self._afir_state, self._afir_parts[LINE]
         s[FAMILY] |= BUSY
         self._afir_filter.reset()
         for i in range(SETTINGS_END, SLOTS):
@@ -102,4 +99,4 @@ class Canceller(Block):
     def _afir_fields(self) -> "Fields":
         from .canceller_state import fields
 
-        return fields(self._afir_state, self._afir_line, self._afir_filter._afir_fields())
+        return fields(self._afir_state, self._afir_parts[LINE], self._afir_filter._afir_fields())

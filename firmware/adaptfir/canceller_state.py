@@ -55,8 +55,8 @@ def _describe_gradient_filter(s: "array[int]", kind: int, theirs: "array[int]") 
     s[DAMPED] = int(kind == NORMALISED)
 
 
-def configured(filter: "Any", delay: int) -> "tuple[array[int], ...]":
-    """The state, the delay line, and room for a tick of x and of d and for `step`'s sample."""
+def configured(filter: "Any", delay: int) -> "tuple[array[int], tuple[Any, ...]]":
+    """The state, and the parts that its kernel works with."""
     if not hasattr(filter, "_afir_kernel") or not hasattr(filter, "_afir_state"):
         raise TypeError("Canceller takes a filter, such as NLMS(32)")
     s = new_state(CANCELLER, SLOTS)
@@ -71,7 +71,10 @@ def configured(filter: "Any", delay: int) -> "tuple[array[int], ...]":
         s[PROBE] = max((s[SPEED] >> 4) * max(taps, 16) >> 9, s[PROBE])
     s[UNCERTAINTY] = UNCERTAIN
     unload("canceller_state", "shared.fields", "shared.making")
-    return s, zeros("h", abs(delay)), zeros("h", TICK + 1), zeros("h", TICK + 1)
+    x, d = zeros("h", TICK + 1), zeros("h", TICK + 1)  # a tick, and `step`'s sample
+    line = zeros("h", abs(delay))
+    reset = filter.reset  # bound here, because binding allocates
+    return s, (x, d, line, filter._afir_state, type(filter)._afir_kernel, reset)
 
 
 def fields(s: "array[int]", line: "array[int]", inner: "Fields") -> "Fields":

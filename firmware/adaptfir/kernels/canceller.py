@@ -12,7 +12,7 @@ keeps it under 2^29. So nothing overflows.
 import micropython
 from micropython import const
 
-from ..shared.buffers import state_of
+from ..shared.buffers import part, state_of
 from .arguments import block_length, check_family, pass_through, sample
 from .centring import centre_on, d_centre, is_centred, recentre, review_window, x_centre
 from .control import decide, run_length
@@ -52,69 +52,82 @@ CREDIT = const(53)  # energy that the output may yet spend, in units of 2^CREDIT
 CREDIT_BITS = const(54)
 SLOTS = const(55)
 
+# The tuple `_afir_parts`
+_X_BUFFER = const(0)
+_D_BUFFER = const(1)
+LINE = const(2)
+_FILTER_STATE = const(3)
+_FILTER_KERNEL = const(4)
+_FILTER_RESET = const(5)
+
 _MOST_CREDIT = const(1 << 29)
 
 
 @micropython.viper
-def _centre(source: ptr16, start: int, to: ptr16, count: int, centre: int) -> int:  # out of line
-    """Returns the sum, which takes no account of saturation."""
+def _centre(
+    s: ptr32, source: ptr16, start: int, to: ptr16, count: int, centre: int, slot: int
+) -> int:  # out of line
+    """Adds to a total, which takes no account of saturation. Returns the sum of squares over 32."""
     total = 0
-    for i in range(count):  # unroll 2
+    power = 0
+    for i in range(count):  # unroll 1
         centred = int(signed16(source[start + i])) - centre
         total += centred
-        to[i] = int(saturate(centred))
-    return total
+        centred = int(saturate(centred))
+        to[i] = centred
+        power += centred * centred >> 5
+    s[slot] += total
+    return power
 
 
 @micropython.viper
 def _delay(
-    s: ptr32, line: ptr16, length: int, samples: ptr16, start: int, count: int
-) -> object:  # out of line
+    s: ptr32, line: ptr16, length: int, source: ptr16, to: ptr16, start: int, count: int
+) -> int:  # out of line
+    """Returns the sum of the delayed samples' squares over 32."""
     at = s[LINE_AT]
-    origin = s[ORIGIN]
+    power = 0
     for i in range(count):  # unroll 1
-        older = line[at]
-        line[at] = int(signed16(samples[start + i] - origin))
-        samples[start + i] = int(signed16(older + origin))
+        older = int(signed16(line[at] + s[ORIGIN]))
+        line[at] = int(signed16(source[start + i] - s[ORIGIN]))
+        to[start + i] = older
+        power += older * older >> 5
         at += 1
-        if at == length:
+        if at == length:  # rarely
             at = 0
     s[LINE_AT] = at
+    return power
 
 
 @micropython.viper
-def _add_products(s: ptr32, first: ptr16, second: ptr16, count: int, slot: int) -> object:
-    total = 0
-    for i in range(count):  # unroll 4
-        total += int(signed16(first[i])) * int(signed16(second[i])) >> 5
-    s[slot] += total
-
-
-@micropython.viper
-def _add_power(s: ptr32, samples: ptr16, count: int, slot: int) -> object:  # out of line
-    _add_products(s, samples, samples, count, slot)
+def _guarded(s: ptr32, d: int, error: int) -> int:
+    """The output may spend 17/16 of d's energy, and where it would overspend is d."""
+    earned = d * d
+    left = ((earned + (earned >> 4) - error * error) >> s[CREDIT_BITS]) + s[CREDIT]
+    if left >> 29:  # rarely
+        if left < 0:
+            error = d
+            left = (earned >> 4 >> s[CREDIT_BITS]) + s[CREDIT]
+        if left > _MOST_CREDIT:
+            left = _MOST_CREDIT
+    s[CREDIT] = left
+    return error
 
 
 @micropython.viper
 def _take_away(
-    s: ptr32, errors: ptr16, centred: ptr16, e: ptr16, start: int, count: int
+    s: ptr32, errors: ptr16, centred: ptr16, whole: ptr16, e: ptr16, start: int, count: int
 ) -> object:  # out of line
-    """e holds d. The output may spend 17/16 of d's energy, and where it would overspend is d."""
-    for i in range(count):  # unroll 1
+    """`whole` is d as it came."""
+    for i in range(count):
         error = int(signed16(errors[i]))
-        s[_E_TOTAL] += error
         d = int(signed16(centred[i]))
+        s[_E_TOTAL] += error
+        s[_E_SUM] += error * error >> 5
+        s[_DE_SUM] += d * error >> 5
         error += ((d - error) * s[_DISCOUNT] + 128) >> 8
-        earned = d * d
-        left = ((earned + (earned >> 4) - error * error) >> s[CREDIT_BITS]) + s[CREDIT]
-        if left >> 29:
-            if left < 0:
-                error = d
-                left = (earned >> 4 >> s[CREDIT_BITS]) + s[CREDIT]
-            if left > _MOST_CREDIT:
-                left = _MOST_CREDIT
-        s[CREDIT] = left
-        e[start + i] = int(saturate(int(signed16(e[start + i])) - d + error))
+        error = int(_guarded(s, d, error)) - d
+        e[start + i] = int(saturate(int(signed16(whole[start + i])) + error))
 
 
 @micropython.viper
@@ -134,8 +147,8 @@ def _carry_credit(s: ptr32) -> object:
 
 
 @micropython.viper
-def _end_tick(s: ptr32, owner: object) -> object:  # out of line
-    filter_state = ptr32(owner._afir_filter_state)
+def _end_tick(s: ptr32, parts: object) -> object:  # out of line
+    filter_state = ptr32(part(parts, _FILTER_STATE))
     diverged = int(decide(s, filter_state[_FROZEN]))
     _carry_credit(s)
     recentre(s, s[_MUTE])
@@ -144,44 +157,46 @@ def _end_tick(s: ptr32, owner: object) -> object:  # out of line
     for slot in range(_X_TOTAL, _DE_SUM + 1):
         s[slot] = 0
     if diverged:
-        owner._afir_reset()
+        part(parts, _FILTER_RESET)()
+
+
+@micropython.viper
+def _filter(s: ptr32, parts: object, count: int) -> object:
+    state = part(parts, _FILTER_STATE)
+    x = part(parts, _X_BUFFER)
+    d = part(parts, _D_BUFFER)
+    part(parts, _FILTER_KERNEL)(state, x, d, count, s[_PACE], s[_LIMIT], s[_DAMPING])
 
 
 @micropython.viper
 def _cancel(
-    s: ptr32, owner: object, x: ptr16, d: ptr16, e: ptr16, at: int, end: int
+    s: ptr32, parts: object, x: ptr16, d: ptr16, e: ptr16, at: int, end: int
 ) -> object:  # out of line
     delay = s[_DELAY]
-    state = owner._afir_filter_state
-    x_buffer = owner._afir_x
-    d_buffer = owner._afir_d
-    xs = ptr16(owner._afir_x)
-    ds = ptr16(owner._afir_d)
+    xs = ptr16(part(parts, _X_BUFFER))
+    ds = ptr16(part(parts, _D_BUFFER))
     while at < end:
-        if not (s[_AGE] | int(is_centred(s))):
+        if not (s[_AGE] | int(is_centred(s))):  # rarely
             centre_on(s, int(signed16(x[at])), int(signed16(d[at])))
             if delay < 0:
                 s[ORIGIN] = int(signed16(d[at]))
         count = int(run_length(s, x, d, at, end))
-        s[_X_TOTAL] += int(_centre(x, at, xs, count, int(x_centre(s))))
-        for i in range(count):  # unroll 4
-            e[at + i] = d[at + i]
+        x_power = int(_centre(s, x, at, xs, count, int(x_centre(s)), _X_TOTAL))
+        whole = d
         if delay > 0:
-            _delay(s, ptr16(owner._afir_line), delay, xs, 0, count)
+            x_power = int(_delay(s, ptr16(part(parts, LINE)), delay, xs, xs, 0, count))
         elif delay:
-            _delay(s, ptr16(owner._afir_line), 0 - delay, e, at, count)
-        s[_D_TOTAL] += int(_centre(e, at, ds, count, int(d_centre(s))))
-        _add_power(s, xs, count, _X_SUM)
-        _add_power(s, ds, count, _D_SUM)
-        owner._afir_run(state, x_buffer, d_buffer, count, s[_PACE], s[_LIMIT], s[_DAMPING])
-        _add_power(s, xs, count, _E_SUM)
-        _add_products(s, ds, xs, count, _DE_SUM)
-        _take_away(s, xs, ds, e, at, count)
+            _delay(s, ptr16(part(parts, LINE)), 0 - delay, d, e, at, count)
+            whole = e
+        s[_X_SUM] += x_power
+        s[_D_SUM] += int(_centre(s, whole, at, ds, count, int(d_centre(s)), _D_TOTAL))
+        _filter(s, parts, count)
+        _take_away(s, xs, ds, whole, e, at, count)
         at += count
         age = (s[_AGE] + count) & (_REVIEW - 1)
         s[_AGE] = age
         if age & (_TICK - 1) == 0:
-            _end_tick(s, owner)
+            _end_tick(s, parts)
 
 
 @micropython.viper
@@ -192,7 +207,7 @@ def process(self: object, x: object, d: object, e: object) -> object:
     if s[_FAMILY] & _BUSY:
         pass_through(ptr16(d), ptr16(e), count)
     else:
-        _cancel(s, self, ptr16(x), ptr16(d), ptr16(e), 0, count)
+        _cancel(s, self._afir_parts, ptr16(x), ptr16(d), ptr16(e), 0, count)
 
 
 @micropython.viper
@@ -200,10 +215,11 @@ def step(self: object, x: object, d: object) -> int:
     """The sample waits just beyond the tick's buffers."""
     s = ptr32(state_of(self))
     check_family(s, CANCELLER)
-    xs = ptr16(self._afir_x)
-    ds = ptr16(self._afir_d)
+    parts = self._afir_parts
+    xs = ptr16(part(parts, _X_BUFFER))
+    ds = ptr16(part(parts, _D_BUFFER))
     xs[_TICK] = int(sample(x))
     ds[_TICK] = int(sample(d))
     if not s[_FAMILY] & _BUSY:
-        _cancel(s, self, xs, ds, ds, _TICK, _TICK + 1)
+        _cancel(s, parts, xs, ds, ds, _TICK, _TICK + 1)
     return int(signed16(ds[_TICK]))

@@ -95,7 +95,7 @@ def run_length(s: ptr32, x: ptr16, d: ptr16, start: int, end: int) -> int:  # ou
         value = int(signed16(d[start + count]))
         repeats = 0
         clipped = (x[start + count] + 32769) & 65534 == 0  # 32767 or -32768
-        if value == s[LAST_D] or clipped:
+        if value == s[LAST_D] or clipped:  # rarely
             if value == s[LAST_D]:
                 repeats = int(clamp(s[REPEATS] + 1, 0, TICK))
             if (clipped and s[ALLOWANCE]) or (repeats == FLAT and not s[FLAT_TICKS]):

@@ -23,7 +23,7 @@ def signed16(loaded: int) -> int:
 
 @micropython.viper
 def saturate(value: int) -> int:
-    if (value ^ (value >> 31)) >> 15:  # rarely
+    if (value + 32768) >> 16:  # rarely
         return (value >> 31) ^ 32767
     return value
 

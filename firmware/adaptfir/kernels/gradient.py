@@ -14,7 +14,7 @@ a budget of gain. Where there is no room, `_clamping_pass` does the same work in
 import micropython
 from micropython import const
 
-from ..shared.buffers import state_of
+from ..shared.buffers import part, state_of
 from .arguments import block_length, check_family, pass_through, sample
 from .fixed import (
     bit_length,
@@ -475,8 +475,9 @@ def process(self: object, x: object, d: object, e: object) -> object:
 @micropython.viper
 def step(self: object, x: object, d: object) -> int:
     s = ptr32(_own_state(self))
-    xs = ptr16(self._afir_x)
-    ds = ptr16(self._afir_d)
+    parts = self._afir_parts
+    xs = ptr16(part(parts, 0))
+    ds = ptr16(part(parts, 1))
     xs[0] = int(sample(x))
     ds[0] = int(sample(d))
     _run(s, xs, ds, ds, 1, _FULL_PACE, 32767, 0)

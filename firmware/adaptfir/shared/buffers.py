@@ -55,3 +55,9 @@ def state_of(owner: object) -> object:  # intrinsic
     except AttributeError:
         raise TypeError("self is no such filter")
     return state
+
+
+@micropython.viper
+def part(parts: object, index: int) -> object:  # intrinsic
+    """An item of a tuple that is known to have it. It is found much sooner than an attribute."""
+    return parts[index]

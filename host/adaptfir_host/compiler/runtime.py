@@ -1,7 +1,8 @@
 """LLVM IR for talking to MicroPython, through the table that it offers to native modules.
 
 The layouts and table positions are those of .mpy version 6.3 (MicroPython 1.23 and later):
-py/nativeglue.h, py/obj.h, py/objfun.h, py/objtype.h, py/objarray.h, py/bc.h and py/emitglue.h.
+py/nativeglue.h, py/obj.h, py/objfun.h, py/objtype.h, py/objarray.h, py/objtuple.h,
+py/bc.h and py/emitglue.h.
 """
 
 from collections.abc import Callable, Iterator
@@ -180,6 +181,10 @@ class Runtime:
 
     def state_of(self, owner: ir.Value) -> ir.Value:
         return self._shared(Runtime._state, owner)
+
+    def part(self, parts: ir.Value, index: ir.Value) -> ir.Value:
+        b = self._builder
+        return self.field(b.gep(b.inttoptr(parts, ADDRESS), [index], source_etype=WORD), 2)
 
     # Routines of which a module has one copy
 
