@@ -119,7 +119,7 @@ def _take_away(
     s: ptr32, errors: ptr16, centred: ptr16, whole: ptr16, e: ptr16, start: int, count: int
 ) -> object:  # out of line
     """`whole` is d as it came."""
-    for i in range(count):
+    for i in range(count):  # unroll 1
         error = int(signed16(errors[i]))
         d = int(signed16(centred[i]))
         s[_E_TOTAL] += error

@@ -126,7 +126,7 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
         weight = s[slot]
         direction = s[at + stride - 1]
         change = gain * direction
-        if s[FINE]:
+        if not s[KIND] & SIGN_DATA and s[FINE]:
             change = (change + (1 << _FINE_BITS >> 1)) >> _FINE_BITS
             top = change >> 15
         else:
@@ -442,7 +442,7 @@ def _run(
         pass_through(d, e, count)
         return
     _restrain(s, pace, limit, damping)
-    for i in range(count):
+    for i in range(count):  # unroll 1
         output = int(_output(s, int(_take(s, int(signed16(x[i]))))))
         _learn(s, int(_subtract(s, int(signed16(d[i])), output, e, i)))
     if s[KIND] != NORMALISED:

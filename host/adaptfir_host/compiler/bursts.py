@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .tree import FENCE, HALVES, OFFSET, assignments, called_name, has_mark, load, walk
+from .tree import FENCE, HALVES, assignments, called_name, has_mark, load, pointer_move, walk
 
 
 class UnsuitedError(Exception):
@@ -82,7 +82,10 @@ class Plan:
         self._walks: dict[str, _Walk] = {}
         self._spare = list(core.spare)
 
-        body = [statement for statement in loop.body if not self._begins_walk(statement, loop)]
+        body = [statement for statement in loop.body if not pointer_move(statement)[0]]
+        for name, stride in map(pointer_move, loop.body):
+            if name:
+                self._begin_walk(name, stride, body)
         assert isinstance(loop.test, ast.Compare)
         self.lead = self._walks.get(ast.unparse(loop.test.left))
         _need(self.lead and len(self._walks) == len({w.lane for w in self._walks.values()}) == 2)
@@ -96,18 +99,9 @@ class Plan:
         self._close()
         self._allocate()
 
-    def _begins_walk(self, statement: ast.stmt, loop: ast.While) -> bool:
-        match statement:
-            case ast.Assign([ast.Name(name)], ast.Call(ast.Name(f), [_, ast.Constant(int(n))])) if (
-                f == OFFSET
-            ):
-                uses = [
-                    node
-                    for node in walk(loop.body)
-                    if isinstance(node, ast.Subscript) and ast.unparse(node.value) == name
-                ]
-            case _:
-                return False
+    def _begin_walk(self, name: str, n: int, body: list[ast.stmt]) -> None:
+        items = (node for node in walk(body) if isinstance(node, ast.Subscript))
+        uses = [item for item in items if ast.unparse(item.value) == name]
         writes = any(isinstance(use.ctx, ast.Store) for use in uses)
         lane = self.core.writing if writes else self.core.reading
         places = {ast.literal_eval(use.slice) for use in uses}
@@ -118,7 +112,6 @@ class Plan:
         if carries:
             self.carries = True
             found.known[0] = self._new(-1, lane.words[-1])
-        return True
 
     def _new(self, made: int, register: int | None) -> Value:
         self._values.append(Value(made, register))

@@ -10,6 +10,7 @@ from .bursts import Plan, UnsuitedError
 from .program import Program
 from .runtime import ADDRESS, BODY, ENTRY_TYPE, WORD, Runtime, begin, declare, word
 from .tree import (
+    ABREAST,
     APART,
     BOX,
     CALL,
@@ -26,6 +27,7 @@ from .tree import (
     local_types,
     parameter_names,
     parameter_types,
+    pointer_move,
     return_type,
     type_of,
     walk,
@@ -112,6 +114,7 @@ class _Body:
         self._loops: list[tuple[ir.Block, ir.Block]] = []  # where `continue` and `break` go
         self._pinned: dict[ast.expr, ir.Value] = {}
         self._rare: set[ir.Block] = set()
+        self._by_offset: dict[str, tuple[ir.Value, ir.Value]] = {}  # a pointer's end and offset
         self._types = local_types(function)
         target = unit.kernel(function.name)
         self._b = b = begin(target)
@@ -175,6 +178,8 @@ class _Body:
                 b.position_at_end(after)
             case ast.While() if self._in_bursts(node):
                 pass
+            case ast.While() if abreast := self._abreast(node):
+                self._loop_by_offset(node, *abreast)
             case ast.While(test, body, orelse):
                 self._pin_constants(body)
                 top, inside, ended, after = (b.append_basic_block() for _ in range(4))
@@ -213,6 +218,39 @@ class _Body:
         for name, value in zip(plan.outputs.values(), outputs, strict=True):
             self._b.store(value, self._locals[name])
         return True
+
+    def _loop_by_offset(self, loop: ast.While, pointers: list[str], items: int) -> None:
+        """One offset rises to zero and the pointers stay, which spares registers and stores."""
+        b, before = self._b, self._b.block
+        assert isinstance(loop.test, ast.Compare)
+        end = b.ptrtoint(self._value(loop.test.comparators[0]), WORD)
+        starts = [b.ptrtoint(b.load(self._locals[name]), WORD) for name in pointers]
+        first = b.sub(starts[0], end)
+        ends = [b.inttoptr(b.sub(start, first), ADDRESS) for start in starts]
+        inside, after = b.append_basic_block(), b.append_basic_block()
+        b.cbranch(b.icmp_signed("!=", first, word(0)), inside, after)
+        b.position_at_end(inside)
+        offset = b.phi(WORD)
+        offset.add_incoming(first, before)
+        self._by_offset |= {name: (at, offset) for name, at in zip(pointers, ends, strict=True)}
+        self._block([s for s in loop.body if pointer_move(s)[0] not in pointers])
+        if not b.block.is_terminated:
+            following = b.add(offset, word(items * POINTER_BYTES[self._types[pointers[0]]]))
+            offset.add_incoming(following, b.block)
+            b.cbranch(b.icmp_signed("!=", following, word(0)), inside, after)
+        for name in pointers:
+            del self._by_offset[name]
+        b.position_at_end(after)
+
+    def _abreast(self, loop: ast.While) -> tuple[list[str], int] | None:
+        """Three or more pointers that move like the loop's first, and by how many items."""
+        moves = dict(move for move in map(pointer_move, loop.body) if move[0])
+        if not (has_mark(loop, ABREAST) and moves):
+            return None
+        gaits = {name: (self._types[name], items) for name, items in moves.items()}
+        lead = next(iter(moves))
+        alike = [name for name in moves if gaits[name] == gaits[lead]]
+        return (alike, moves[lead]) if len(alike) > 2 else None
 
     def _pin_constants(self, body: list[ast.stmt]) -> None:
         """Loads an unrolled loop's large addends just before it, or they may land on the stack."""
@@ -300,6 +338,9 @@ class _Body:
                 return self._runtime.text(text)
             case ast.Constant(None):
                 return self._runtime.none()
+            case ast.Name(name) if name in self._by_offset:
+                end, offset = self._by_offset[name]
+                return b.gep(end, [offset], source_etype=ir.IntType(8))
             case ast.Name(name):
                 return b.load(self._locals[name])
             case ast.Subscript(pointer, index):
@@ -453,11 +494,15 @@ class Unit:
         _, given, keywords, objects = b.function.args
         kinds = parameter_types(function)
         none = runtime.check_arguments(given, keywords, len(kinds))
-        arguments = [runtime.field(objects, index) for index in range(len(kinds))]
-        for index, kind in enumerate(kinds):
-            if kind != "object":
-                convert = runtime.to_int if kind == "int" else runtime.to_address
-                arguments[index] = convert(arguments[index])
+        converted = {
+            index: (runtime.to_int if kind == "int" else runtime.to_address)(
+                runtime.field(objects, index)
+            )
+            for index, kind in enumerate(kinds)
+            if kind != "object"
+        }
+        # Objects are read last, so that they need not wait on the stack.
+        arguments = [converted.get(i) or runtime.field(objects, i) for i in range(len(kinds))]
         arguments += [runtime.context] * self.needs_runtime(function.name)
         result = b.call(self.kernel(function.name), arguments)
         if return_type(function) == "int":

@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass, field
 
 from .tree import (
+    ABREAST,
     APART,
     FENCE,
     OFFSET,
@@ -191,7 +192,7 @@ class Loops(ast.NodeTransformer):
 
         code.append(assign(end, lead.after(load(count))))
         if times == 1:
-            return [*code, rounds(1, end)]
+            return [*code, marked(rounds(1, end), ABREAST)]
         # The odd turns go first, so that the count need not outlast the main loop.
         odd, stop = (
             ast.BinOp(load(count), ast.BitAnd(), ast.Constant(times - 1)),

@@ -247,17 +247,18 @@ class Runtime:
         flags = self.field(self.field(instance, 0, ADDRESS), 1)
         with b.if_then(b.icmp_signed("==", b.and_(flags, word(INSTANCE_TYPE_FLAG)), word(0))):
             b.ret(word(0))
-        members, slots, entry = self.field(instance, 3, ADDRESS), self.field(instance, 2), b.block
+        members, entry = self.field(instance, 3, ADDRESS), b.block
+        size = b.shl(self.field(instance, 2), word(3))  # a key and a value for each slot
         scan, found = b.append_basic_block(), b.append_basic_block()
         b.branch(scan)
         b.position_at_end(scan)
         left = b.phi(WORD)
-        left.add_incoming(slots, entry)
-        with b.if_then(b.icmp_signed("==", left, word(0))):
+        left.add_incoming(size, entry)
+        offset = b.sub(left, word(8))
+        with b.if_then(b.icmp_signed("<", offset, word(0))):
             b.ret(word(0))
-        index = b.sub(left, word(1))
-        left.add_incoming(index, b.block)
-        member = b.gep(members, [b.shl(index, word(1))], source_etype=WORD)
+        left.add_incoming(offset, b.block)
+        member = b.gep(members, [offset], source_etype=ir.IntType(8))
         b.cbranch(b.icmp_signed("==", self.field(member, 0), key), found, scan)
         b.position_at_end(found)
         return self.field(member, 1)

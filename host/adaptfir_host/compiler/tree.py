@@ -20,6 +20,7 @@ FENCE = "<fence>"  # (sums...): keeps one turn's work before the next turn's
 RARELY = "# rarely"  # on an `if`: its body seldom runs
 APART = "# apart"  # on an unrolled loop: no word that one walk stores is reached by another
 HALVES = "# 16-bit factors"  # on a product's operator
+ABREAST = "abreast"  # from Loops, on a loop whose moving pointers nothing reads afterwards
 
 HOME = "_home"  # the global through which compiled kernels reach the module that they came from
 POINTER_BYTES = {"ptr8": 1, "ptr16": 2, "ptr32": 4}
@@ -64,6 +65,16 @@ def call(name: str, *arguments: ast.expr) -> ast.Call:
 
 def called_name(node: ast.AST) -> str:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else ""
+
+
+def pointer_move(statement: ast.stmt) -> tuple[str, int]:
+    """The pointer that a statement moves on, or "", and by how many items."""
+    match statement:
+        case ast.Assign(
+            [ast.Name(name)], ast.Call(ast.Name(callee), [ast.Name(old), ast.Constant(int(items))])
+        ) if callee == OFFSET and old == name:
+            return name, items
+    return "", 0
 
 
 def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
