@@ -126,7 +126,7 @@ class NativeModule(Processor):
             self._copy_out()
 
     def _box(self, value: Any) -> int:
-        """Arrays, short tuples and the filters' state attribute, are laid out as MicroPython has them."""
+        """Arrays, short tuples and a filter's state attribute are laid out as on a board."""
         if isinstance(value, int) and -(2**30) <= value < 2**30:
             return value << 1 | 1
         word = _OBJECTS + _OBJECT_BYTES * len(self._objects)

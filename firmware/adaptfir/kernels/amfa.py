@@ -7,7 +7,8 @@ so that the largest of them stays between 2^26 and 2^28 when a sample or an upda
 R is shift-structured: R[i+1][j+1] now is R[i][j] a sample ago. Only its first row is computed.
 Rounded to 15 bits, that row enters a ring of rows whose diagonal entries are M + 1 apart. Each
 later sample adds an entry on its left, where the row before has just lost its last. So row k lies
-in one piece, from k left of its diagonal entry. LOADING on the diagonal keeps the rounded matrix positive definite.
+in one piece, from k left of its diagonal entry. LOADING on the diagonal keeps the rounded matrix
+positive definite.
 
 Nothing overflows. A sample adds at most 2^27 to R[0][0] and J. No older diagonal entry exceeds
 1.65 R[0][0], since the memory is at least 2M samples. So an update adds at most 1.3 * 2^30 to
@@ -79,7 +80,7 @@ LAST_TAP = const(25)  # the one that was updated last
 FAST_POWER = const(26)  # e^2 smoothed over 4 samples,
 SLOW_POWER = const(27)  # and over 128
 RESETS = const(28)
-FIELD_OUTPUT = const(29)  # as `_shift_in` left it
+FIELD_OUTPUT = const(29)  # the mean field's, from `_shift_in`
 
 # One record for each tap, newest first
 X = const(30)
@@ -140,7 +141,7 @@ def _make_room(s: ptr32, largest_sample: int) -> object:
 
 @micropython.viper
 def _shift_in(s: ptr32, x: int) -> int:  # out of line
-    """Moves the delay line on, and filters it: in LSB with 8 more bits. Returns the weights' output."""
+    """Moves the delay line on, and returns the weights' output, in LSB with 8 more bits."""
     by_field = 0
     by_weights = 0
     for i in range(s[TAPS]):  # unroll 4

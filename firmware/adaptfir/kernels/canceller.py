@@ -157,7 +157,8 @@ def _end_tick(s: ptr32, parts: object) -> object:  # out of line
     for slot in range(_X_TOTAL, _DE_SUM + 1):
         s[slot] = 0
     if diverged:
-        part(parts, _FILTER_RESET)()
+        reset = part(parts, _FILTER_RESET)
+        reset()
 
 
 @micropython.viper
@@ -165,7 +166,8 @@ def _filter(s: ptr32, parts: object, count: int) -> object:
     state = part(parts, _FILTER_STATE)
     x = part(parts, _X_BUFFER)
     d = part(parts, _D_BUFFER)
-    part(parts, _FILTER_KERNEL)(state, x, d, count, s[_PACE], s[_LIMIT], s[_DAMPING])
+    run = part(parts, _FILTER_KERNEL)
+    run(state, x, d, count, s[_PACE], s[_LIMIT], s[_DAMPING])
 
 
 @micropython.viper

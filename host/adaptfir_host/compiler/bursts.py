@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from .tree import FENCE, HALVES, assignments, called_name, has_mark, load, pointer_move, walk
 
+_ANY = -1  # as a register: it is yet to be chosen
+
 
 class UnsuitedError(Exception):
     """The loop is left to LLVM."""
@@ -36,7 +38,7 @@ class Core(NamedTuple):
 @dataclass(eq=False)
 class Value:
     made: int  # by the step of this number; -1 is before the loop
-    register: int | None = None
+    register: int
     last_used: float = -1
 
     def overlaps(self, other: "Value") -> bool:
@@ -87,9 +89,9 @@ class Plan:
             if name:
                 self._begin_walk(name, stride, body)
         assert isinstance(loop.test, ast.Compare)
-        self.lead = self._walks.get(ast.unparse(loop.test.left))
-        _need(self.lead and len(self._walks) == len({w.lane for w in self._walks.values()}) == 2)
-        _need(self.lead.lane == core.writing)
+        lanes = {name: found.lane for name, found in self._walks.items()}
+        _need(sorted(lanes.values()) == sorted([core.reading, core.writing]))
+        _need(lanes.get(ast.unparse(loop.test.left)) == core.writing)
         self.inputs[core.end] = loop.test.comparators[0]
         for name in assignments(body):
             self._input(load(name)).last_used = -1
@@ -113,7 +115,7 @@ class Plan:
             self.carries = True
             found.known[0] = self._new(-1, lane.words[-1])
 
-    def _new(self, made: int, register: int | None) -> Value:
+    def _new(self, made: int, register: int) -> Value:
         self._values.append(Value(made, register))
         return self._values[-1]
 
@@ -132,7 +134,7 @@ class Plan:
         kind: str,
         operands: list[Value],
         number: int = 0,
-        registers: tuple[int | None, ...] = (None,),
+        registers: tuple[int, ...] = (_ANY,),
     ) -> list[Value]:
         now = len(self.steps)
         for operand in operands:
@@ -158,7 +160,7 @@ class Plan:
             case _:
                 _need(isinstance(node, ast.Expr) and called_name(node.value) == FENCE)
 
-    def _into(self, register: int | None, node: ast.expr) -> Value:
+    def _into(self, register: int, node: ast.expr) -> Value:
         _need(isinstance(node, ast.BinOp))
         value = self._value(node)
         value.register = register
@@ -191,7 +193,7 @@ class Plan:
         match node:
             case ast.BinOp(
                 total, ast.Add(), ast.BinOp(value, ast.RShift(), ast.Constant(int(n)))
-            ) if n:
+            ) if 0 < n < 32:
                 if fuses:
                     return "add shifted", [total, value], n
                 match value:
@@ -207,8 +209,10 @@ class Plan:
                         return "add top times bottom", [total, whole, second], 0
                 return "add product", [total, first, second], 0
         match node:
-            case ast.BinOp(left, ast.Add() | ast.Mult() as op, right):
-                return "add" if isinstance(op, ast.Add) else "multiply", [left, right], 0
+            case ast.BinOp(left, ast.Add(), right):
+                return "add", [left, right], 0
+            case ast.BinOp(left, ast.Mult(), right):
+                return "multiply", [left, right], 0
             case ast.BinOp(value, ast.RShift(), ast.Constant(int(n))) if 0 < n < 32:
                 return "shift", [value], n
         raise UnsuitedError
@@ -226,14 +230,14 @@ class Plan:
     def _allocate(self) -> None:
         """Each value that has no register yet takes a free one, and an operand's if it can."""
 
-        def is_free(register: int | None, value: Value) -> bool:
+        def is_free(register: int, value: Value) -> bool:
             others = (v for v in self._values if v.register == register and v is not value)
             return not any(map(value.overlaps, others))
 
         for value in self._values:
             _need(value.last_used >= 0)
             wanted = [value.register]
-            if value.register is None:
+            if value.register == _ANY:
                 wanted = [operand.register for operand in self.steps[value.made].operands]
                 wanted += [*self.core.writing.words, *self.core.reading.words, *self._spare]
             free = [register for register in wanted if is_free(register, value)]

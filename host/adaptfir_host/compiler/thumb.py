@@ -30,43 +30,56 @@ def _asrs(result: int, value: int, count: int) -> int:
     return 0x1000 | count << 6 | value << 3 | result
 
 
-def _encoded(step: Step, core: Core) -> list[int]:
-    results, operands = ([v.register for v in side] for side in (step.results, step.operands))
-    reading, writing, n = core.reading.pointer, core.writing.pointer, step.number
-    mask = sum(1 << register for register in results or operands)
-    asr = n >> 2 << 12 | (n & 3) << 6 | 0x20
-    match step.kind, core.accumulates, *results[:1], *operands:
-        case "store", *_:  # stm
-            return [0xC000 | writing << 8 | mask]
-        case "load", False, *_:  # ldm
-            return [0xC800 | reading << 8 | mask]
-        case "peek one", False, result:  # ldr
-            return [0x6800 | n << 6 | writing << 3 | result]
-        case "shift", False, result, value:
-            return [_asrs(result, value, n)]
-        case "add", False, result, first, second:  # adds
+def _mask(registers: list[int]) -> int:
+    return sum(1 << register for register in registers)
+
+
+def _thumb_1(step: Step, registers: list[int], core: Core) -> list[int]:
+    """`registers` are the results' and then the operands'."""
+    match step.kind, registers:
+        case "load", _:  # ldm
+            return [0xC800 | core.reading.pointer << 8 | _mask(registers)]
+        case "peek one", [result]:  # ldr
+            return [0x6800 | step.number << 6 | core.writing.pointer << 3 | result]
+        case "shift", [result, value]:
+            return [_asrs(result, value, step.number)]
+        case "add", [result, first, second]:  # adds
             return [0x1800 | second << 6 | first << 3 | result]
-        case "multiply", False, result, first, second if result in (first, second):  # muls
+        case "multiply", [result, first, second] if result in (first, second):  # muls
             return [0x4340 | (first + second - result) << 3 | result]
-        case "add rounded", False, result, total, value if result == total != value:
-            return [_asrs(value, value, n), 0x4140 | value << 3 | total]  # adcs: the last bit out
-        case "load", True, *_:  # ldm.w
-            return [0xE8B0 | reading, mask]
-        case "peek", True, *_:  # ldm.w, which leaves its pointer
-            return [0xE890 | writing, mask]
-        case "shift", True, result, value:  # asr.w
+        case "add rounded", [result, total, value] if result == total != value:
+            adcs = 0x4140 | value << 3 | total  # the last bit shifted out is the one that rounds
+            return [_asrs(value, value, step.number), adcs]
+    raise UnsuitedError
+
+
+def _thumb_2(step: Step, registers: list[int], core: Core) -> list[int]:
+    asr = step.number >> 2 << 12 | (step.number & 3) << 6 | 0x20
+    match step.kind, registers:
+        case "load", _:  # ldm
+            return [0xE8B0 | core.reading.pointer, _mask(registers)]
+        case "peek", _:  # ldm, which leaves its pointer
+            return [0xE890 | core.writing.pointer, _mask(registers)]
+        case "shift", [result, value]:  # asr
             return [0xEA4F, asr | result << 8 | value]
-        case "add", True, result, first, second:  # add.w
+        case "add", [result, first, second]:
             return [0xEB00 | first, result << 8 | second]
-        case "add shifted", True, result, total, value:  # add.w
+        case "add shifted", [result, total, value]:  # add
             return [0xEB00 | total, asr | result << 8 | value]
-        case "multiply", True, result, first, second:  # mul
+        case "multiply", [result, first, second]:  # mul
             return [0xFB00 | first, _NO_ADDEND << 12 | result << 8 | second]
-        case "add product", True, result, total, first, second:  # mla
+        case "add product", [result, total, first, second]:  # mla
             return [0xFB00 | first, total << 12 | result << 8 | second]
-        case "add top times bottom", True, result, total, first, second:  # smlatb
+        case "add top times bottom", [result, total, first, second]:  # smlatb
             return [0xFB10 | first, total << 12 | result << 8 | 0x20 | second]
     raise UnsuitedError
+
+
+def _encoded(step: Step, core: Core) -> list[int]:
+    registers = [value.register for value in (*step.results, *step.operands)]
+    if step.kind == "store":  # stm
+        return [0xC000 | core.writing.pointer << 8 | _mask(registers)]
+    return (_thumb_2 if core.accumulates else _thumb_1)(step, registers, core)
 
 
 def loop_code(plan: Plan) -> list[int]:
@@ -119,7 +132,7 @@ class StandIns:
             line = f"\tudf\t#{number}\n"
             held = listing.count(f"@NO_APP\n{line * len(loop)}\t@APP")
             stand_in = array("H", [_UDF + number] * len(loop)).tobytes()
-            if not held * len(loop) == listing.count(line) or code.count(stand_in) != held:
+            if held * len(loop) != listing.count(line) or code.count(stand_in) != held:
                 return None
             code = code.replace(stand_in, array("H", loop).tobytes())
         return code
