@@ -9,6 +9,7 @@ from .kernels.gradient import (
     LEAK,
     LOW,
     NORMALISED,
+    OUTPUT_SHIFT,
     RHO,
     RHO_SHIFT,
     SHIFT,
@@ -100,6 +101,7 @@ def configure(
     s[KIND] = kind
     s[TAPS] = taps
     s[SHIFT] = checked("shift", shift, 0, 8)
+    s[OUTPUT_SHIFT] = 12 - s[SHIFT]
     s[LEAK] = checked("leak", leak, 0, 24)
     s[RHO] = rho << up if up > 0 else rho >> -up
     s[RHO_SHIFT] = rho_shift + up
@@ -110,8 +112,7 @@ def configure(
     s[SPAN] = span
     s[WRAP] = WEIGHTS + taps + span
     f._afir_state = s
-    f._afir_x = zeros("h", 1)  # for step()
-    f._afir_d = zeros("h", 1)
+    f._afir_parts = zeros("h", 1), zeros("h", 1)  # for step()'s x and d
     unload("gradient_settings", "shared.making")
 
 

@@ -14,7 +14,7 @@ a budget of gain. Where there is no room, `_clamping_pass` does the same work in
 import micropython
 from micropython import const
 
-from ..shared.buffers import state_of
+from ..shared.buffers import part, state_of
 from .arguments import block_length, check_family, pass_through, sample
 from .fixed import (
     bit_length,
@@ -49,44 +49,54 @@ _SIGN_SIGN = const(SIGN_DATA | SIGN_ERROR)
 _EITHER_SIGN = const(SIGN_DATA | SIGN_ERROR)
 _KIND_BITS = const(7)
 
+# What each sample reads is in the first 32 slots, which a Cortex-M0+ reaches soonest, and beside
+# what is read with it, since a Cortex-M4 loads two words at once.
+
 # Settings
-KIND = const(2)
-TAPS = const(3)
-SHIFT = const(4)  # the output is 2^SHIFT w.x
+TAPS = const(2)
+SPAN = const(3)  # slots in one copy of the delay line
+WRAP = const(4)  # where the second copy starts
 LEAK = const(5)  # each sample takes 2^-LEAK of every weight; 0 is none
 RHO = const(6)  # rho is RHO / 2^RHO_SHIFT in units of full scale; 0 fixes the parameter
 RHO_SHIFT = const(7)
 LOW = const(8)  # limits of the parameter that adapts
 HIGH = const(9)
-FIRST_STEP = const(10)
-FIRST_BETA = const(11)
-SPAN = const(12)  # slots in one copy of the delay line
-WRAP = const(13)  # where the second copy starts
-SETTINGS_END = const(14)
+OUTPUT_SHIFT = const(10)  # turns w.x into halves of an LSB
 
 # State
-STEP = const(14)  # mu, Q24
-BETA = const(15)  # Q20
-PACE = const(16)  # from Canceller, a factor on the step; 0 holds the filter
-SCALE = const(17)  # STEP * PACE as a 15-bit mantissa,
-SCALE_SHIFT = const(18)  # and the shift that turns f(e) * SCALE into GAIN
-HEAD = const(19)  # the delay line's oldest entry
-GAIN = const(20)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
-FINE = const(21)
+_STATE = const(11)
+LIMIT = const(11)  # from Canceller: the largest error to learn from,
+PACE = const(12)  # a factor on the step, of which 0 holds the filter,
+DAMPING = const(13)  # and what NLMS adds to BETA
+BETA = const(14)  # Q20
+STEP = const(15)  # mu, Q24
+SCALE = const(16)  # STEP * PACE as a 15-bit mantissa (for sign-sign, RHO unless it is held),
+SCALE_SHIFT = const(17)  # and the shift that turns f(e) * SCALE into GAIN
+HEAD = const(18)  # the delay line's oldest entry
+GAIN = const(19)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
+FINE = const(20)
+SLACK = const(21)  # how far the sum of x^2 may yet rise before `_book_energy`; LSB^2
 BUDGET = const(22)
 ENERGY_CAP = const(23)  # the budget holds while ENERGY is at most this
 ENERGY = const(24)  # the sum of x^2 in Q20, and its ten lower bits
 ENERGY_LOW = const(25)
-MAGNITUDE = const(26)  # the sum of |x|, Q15
-LIMIT = const(27)  # from Canceller: the largest error to learn from,
-DAMPING = const(28)  # and what NLMS adds to BETA
-LAST_DRIVE = const(29)  # the drive, f(e), of the sample before
-NORM_BITS = const(30)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
+BOOKED_SLACK = const(26)  # SLACK when ENERGY was last up to date
+MAGNITUDE = const(27)  # the sum of |x|, Q15
+NORM_BITS = const(28)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
+INVERSE = const(29)
+LAST_DRIVE = const(30)  # the drive, f(e), of the sample before
 CORRELATION = const(31)  # b in Q15 (a count for sign-sign), and its 15 lower bits
 CORRELATION_LOW = const(32)
-INVERSE = const(33)
-CARRY = const(34)  # 12 bits below the adapting parameter's unit
-WEIGHTS = const(35)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
+CARRY = const(33)  # 12 bits below the adapting parameter's unit
+_STATE_END = const(34)
+
+# Settings that are seldom read
+KIND = const(34)
+SHIFT = const(35)  # the output is 2^SHIFT w.x
+FIRST_STEP = const(36)
+FIRST_BETA = const(37)
+
+WEIGHTS = const(38)  # then the delay line: two copies of TAPS + 2 entries, x or (x, sgn x)
 
 _HALF_Q13 = const(32768)  # in Q29
 _FINE_BITS = const(10)
@@ -94,14 +104,14 @@ _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
 
 
 @micropython.viper
-def _pass(s: ptr32, oldest: int, gain: int, stride: int, fraction: int) -> int:
-    """Equation 1 for the last sample, and w.x in Q27 for this one."""
+def _pass(s: ptr32, head: int, gain: int, stride: int, fraction: int) -> int:
+    """Equation 1 for the last sample, and w.x in Q28 for this one."""
     total = 0
     half = 1 << fraction >> 1
-    for i in range(s[TAPS]):  # unroll 8
-        s[WEIGHTS + i] += (s[oldest + stride * i + stride - 1] * gain + half) >> fraction
-        total += (s[WEIGHTS + i] >> 16) * s[oldest + stride * i + stride]
-    return total >> 1
+    for i in range(s[TAPS]):  # unroll 8 # apart
+        s[WEIGHTS + i] += (s[head + stride * (i + 3) - 1] * gain + half) >> fraction
+        total += (s[WEIGHTS + i] >> 16) * s[head + stride * (i + 3)]  # 16-bit factors
+    return total
 
 
 @micropython.viper
@@ -116,7 +126,7 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
         weight = s[slot]
         direction = s[at + stride - 1]
         change = gain * direction
-        if s[FINE]:
+        if not s[KIND] & SIGN_DATA and s[FINE]:
             change = (change + (1 << _FINE_BITS >> 1)) >> _FINE_BITS
             top = change >> 15
         else:
@@ -131,7 +141,7 @@ def _clamping_pass(s: ptr32, oldest: int) -> int:  # out of line
         high += product >> 15
         low += product & 32767
     # Beyond twice full scale the error saturates whatever d is.
-    return (int(clamp(high + (low >> 15), -16400, 16400)) << 14) + ((low & 32767) >> 1)
+    return (int(clamp(high + (low >> 15), -16400, 16400)) << 15) + (low & 32767)
 
 
 @micropython.viper
@@ -163,54 +173,89 @@ def _plan(s: ptr32) -> int:  # out of line
 
 
 @micropython.viper
-def _output(s: ptr32, oldest: int) -> int:
-    if (s[BUDGET] | (s[ENERGY_CAP] - s[ENERGY])) < 0 and int(_plan(s)) < 0:
-        return int(_clamping_pass(s, oldest))
-    gain = s[GAIN]
+def _add_energy(s: ptr32, change: int) -> object:
+    low = change + s[ENERGY_LOW]
+    s[ENERGY_LOW] = low & 1023
+    s[ENERGY] += low >> 10
+
+
+@micropython.viper
+def _book_energy(s: ptr32) -> object:  # one copy
+    """Only NLMS needs ENERGY at every sample. The others let its changes gather in SLACK."""
+    _add_energy(s, s[BOOKED_SLACK] - s[SLACK])
+    s[SLACK] = s[BOOKED_SLACK] = int(clamp(s[ENERGY_CAP] - s[ENERGY], 0, 1 << 19)) << 10
+
+
+@micropython.viper
+def _has_room(s: ptr32) -> int:
+    """Whether the fast passes may run."""
+    if s[KIND] != NORMALISED:
+        if (s[BUDGET] | s[SLACK]) >> 30:  # rarely; SLACK must also have room to rise
+            _book_energy(s)
+        else:
+            return 1
+    if (s[BUDGET] | (s[ENERGY_CAP] - s[ENERGY])) < 0:  # rarely
+        return int(int(_plan(s)) >= 0)
+    return 1
+
+
+@micropython.viper
+def _output(s: ptr32, head: int) -> int:
+    """`head` is where the newest sample went."""
+    if not int(_has_room(s)):  # rarely
+        return int(_clamping_pass(s, s[HEAD] + 1 + (s[KIND] & SIGN_DATA)))
     if s[KIND] & SIGN_DATA:
-        return int(_pass(s, oldest, gain, 2, 0))
+        return int(_pass(s, head, s[GAIN], 2, 0))
     if s[FINE]:
-        return int(_pass(s, oldest, gain, 1, _FINE_BITS))
-    return int(_pass(s, oldest, gain, 1, 0))
+        return int(_pass(s, head, s[GAIN], 1, _FINE_BITS))
+    return int(_pass(s, head, s[GAIN], 1, 0))
 
 
 @micropython.viper
 def _take(s: ptr32, x: int) -> int:
-    """Puts x in the delay line and the running sums. Returns the slot of x(k - L)."""
+    """Puts x in the delay line and the running sums. Returns its slot in the line's first copy."""
     kind = s[KIND]
     stride = 1 + (kind & SIGN_DATA)
     head = s[HEAD]
-    newest = head + s[SPAN]
+    span = s[SPAN]
+    wrap = s[WRAP]
     s[head] = x
-    s[newest] = x
+    s[head + span] = x
+    direction = x
     if kind & SIGN_DATA:
         direction = int(sign(x))
         s[head + 1] = direction
-        s[newest + 1] = direction
-    head += stride
-    s[HEAD] = head - s[SPAN] if head == s[WRAP] else head
-    oldest = head + stride
-    leaving = s[oldest]
+        s[head + span + 1] = direction
+    following = head + stride
+    if following == wrap:  # rarely
+        following -= span
+    s[HEAD] = following
+    leaving = s[head + 2 * stride]
 
     # Equation 12
-    low = (x + leaving) * (x - leaving) + s[ENERGY_LOW]
-    s[ENERGY_LOW] = low & 1023
-    s[ENERGY] += low >> 10
+    if kind == NORMALISED:
+        _add_energy(s, (x + leaving) * (x - leaving))
+    else:
+        s[SLACK] -= (x + leaving) * (x - leaving)
     if kind & NORMALISED and kind & _EITHER_SIGN:
         s[MAGNITUDE] += int(magnitude(x)) - int(magnitude(leaving))
+    if kind == _SIGN_SIGN and s[RHO]:  # equation 10 in its form for equation 8
+        s[CORRELATION] += direction * s[head + span - 1] - s[head + 5] * s[head + 3]
+    return head
 
-    # Equation 10, or its form for equation 8
-    if s[RHO]:
-        if kind == _SIGN_SIGN:
-            s[CORRELATION] += s[newest + 1] * s[newest - 1] - s[oldest + 1] * s[oldest - 1]
-        else:
-            change = x * s[newest - 1] - leaving * s[oldest - 1]
-            if not kind & SIGN_DATA:
-                change += s[CORRELATION_LOW]
-                s[CORRELATION_LOW] = change & 32767
-                change >>= 15
-            s[CORRELATION] += change
-    return oldest
+
+@micropython.viper
+def _correlate(s: ptr32) -> object:
+    """Equation 10."""
+    stride = 1 + (s[KIND] & SIGN_DATA)
+    oldest = s[HEAD] + stride
+    newest = s[HEAD] + s[SPAN] - stride
+    change = s[newest] * s[newest - 1] - s[oldest] * s[oldest - 1]
+    if not s[KIND] & SIGN_DATA:
+        change += s[CORRELATION_LOW]
+        s[CORRELATION_LOW] = change & 32767
+        change >>= 15
+    s[CORRELATION] += change
 
 
 @micropython.viper
@@ -250,7 +295,11 @@ def _move(s: ptr32, change: int, down: int, slot: int) -> object:
 def _adapt(s: ptr32, drive: int) -> object:  # out of line
     """Equation 7 for the step, or 11 for beta, in 15-bit mantissas."""
     kind = s[KIND]
+    _correlate(s)
     pair = drive * s[LAST_DRIVE]
+    s[LAST_DRIVE] = drive
+    if not s[PACE]:
+        return
     down = s[RHO_SHIFT] + 2 * _SIGN_DRIVE_BITS
     if not kind & SIGN_ERROR:
         down += 2 + 2 * s[SHIFT]
@@ -273,17 +322,13 @@ def _adapt(s: ptr32, drive: int) -> object:  # out of line
 
 
 @micropython.viper
-def _count(s: ptr32, error: int) -> object:
+def _count(s: ptr32, drive: int) -> object:
     """Sign-sign's gain. Equation 8 makes its step an up-down counter."""
-    drive = int(sign(error))
-    pace = s[PACE]
-    step = s[STEP]
-    if pace:
-        step += drive * s[LAST_DRIVE] * s[CORRELATION] * s[RHO]
-        step = int(clamp(step, s[LOW], s[HIGH]))
-        s[STEP] = step
+    step = s[STEP] + drive * s[LAST_DRIVE] * s[CORRELATION] * s[SCALE]
     s[LAST_DRIVE] = drive
-    gain = step * pace >> (_PACE_BITS - 5)
+    step = int(clamp(step, s[LOW], s[HIGH]))
+    s[STEP] = step
+    gain = step * s[PACE] >> (_PACE_BITS - 5)
     s[BUDGET] -= gain
     s[GAIN] = gain * drive
 
@@ -296,12 +341,12 @@ def _invert_norm(s: ptr32) -> int:
         norm += s[ENERGY] + s[DAMPING]
     else:
         norm += s[MAGNITUDE] << 5
-    norm = int(larger(norm, 1))  # a callback in mid-sample can spoil the sums
     bits = s[NORM_BITS]
-    while norm >> bits != 1:
-        if norm >> bits:
+    if norm >> bits != 1:  # rarely
+        norm = int(larger(norm, 1))  # a callback in mid-sample can spoil the sums
+        while norm >> bits:
             bits += 1
-        else:
+        while not norm >> bits:
             bits -= 1
     s[NORM_BITS] = bits
     mantissa = norm << (30 - bits) >> 16
@@ -312,33 +357,27 @@ def _invert_norm(s: ptr32) -> int:
 
 
 @micropython.viper
-def _set_gain(s: ptr32, error: int) -> object:
+def _set_gain(s: ptr32, drive: int) -> object:
     """The factor of g(x) in equation 1 or 2."""
     kind = s[KIND]
-    if kind & SIGN_ERROR:
-        drive = int(sign(error)) << _SIGN_DRIVE_BITS
-    else:
-        drive = int(clamp(error, 0 - s[LIMIT], s[LIMIT]))
-    if s[RHO]:
-        if s[PACE]:
-            _adapt(s, drive)
-        s[LAST_DRIVE] = drive
-    scale = s[SCALE]
-    down = s[SCALE_SHIFT]
     if kind & NORMALISED:
-        scale = int(_invert_norm(s)) * scale >> 15
-        down += s[NORM_BITS]
-    gain = int(shifted(drive * scale, down))
+        drive *= int(_invert_norm(s)) * s[SCALE] >> 15
+        down = s[SCALE_SHIFT] + s[NORM_BITS]
+    else:
+        drive *= s[SCALE]
+        down = s[SCALE_SHIFT]
+    gain = int(shifted(drive, down))
     size = int(magnitude(gain))
     if not kind & SIGN_DATA:
         # A small gain keeps ten more bits, or a converged filter would stall.
-        s[FINE] = 1
-        if size >> 16:
-            s[FINE] = 0
-            gain = int(shifted(drive * scale, down + _FINE_BITS))
+        fine = 1
+        if size >> 16:  # rarely
+            fine = 0
+            gain = int(shifted(drive, down + _FINE_BITS))
             size = int(magnitude(gain))
         else:
             size = (size >> _FINE_BITS) + 2
+        s[FINE] = fine
     s[GAIN] = gain
     s[BUDGET] -= size
 
@@ -346,23 +385,39 @@ def _set_gain(s: ptr32, error: int) -> object:
 @micropython.viper
 def _leak(s: ptr32) -> object:  # out of line
     leak = s[LEAK] - 1
-    for i in range(s[TAPS]):  # unroll 1
+    for i in range(s[TAPS] if s[PACE] else 0):  # unroll 1
         weight = s[WEIGHTS + i]
         s[WEIGHTS + i] = weight - ((((weight - _HALF_Q13) >> leak) + 1) >> 1)
 
 
 @micropython.viper
-def _filter(s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int) -> object:  # out of line
-    for i in range(count):  # unroll 1
-        total = int(_output(s, int(_take(s, int(signed16(x[i]))))))
-        error = int(saturate(int(signed16(d[i])) - (((total >> (11 - s[SHIFT])) + 1) >> 1)))
-        e[i] = error
-        if s[KIND] == _SIGN_SIGN:
-            _count(s, error)
-        else:
-            _set_gain(s, error)
-        if s[LEAK] and s[PACE]:
+def _subtract(s: ptr32, d: int, output: int, e: ptr16, at: int) -> int:
+    """Gives the error, and returns the drive."""
+    error = d - (((output >> s[OUTPUT_SHIFT]) + 1) >> 1)
+    if s[KIND] & SIGN_ERROR:
+        error = int(saturate(error))
+        e[at] = error
+        return int(sign(error)) << (0 if s[KIND] == _SIGN_SIGN else _SIGN_DRIVE_BITS)
+    if error ^ (error >> 31) >= s[LIMIT]:  # rarely
+        e[at] = int(saturate(error))
+        return int(clamp(error, 0 - s[LIMIT], s[LIMIT]))
+    e[at] = error  # LIMIT is within full scale
+    return error
+
+
+@micropython.viper
+def _learn(s: ptr32, drive: int) -> object:
+    if s[KIND] == _SIGN_SIGN:
+        _count(s, drive)
+        if s[LEAK]:  # rarely
             _leak(s)
+    else:
+        if s[LEAK] | s[RHO]:  # rarely
+            if s[LEAK]:
+                _leak(s)
+            if s[RHO]:
+                _adapt(s, drive)
+        _set_gain(s, drive)
 
 
 @micropython.viper
@@ -373,23 +428,29 @@ def _restrain(s: ptr32, pace: int, limit: int, damping: int) -> object:
         pace = 0
     if pace != s[PACE]:
         s[PACE] = pace
-        if s[KIND] != _SIGN_SIGN:
+        if s[KIND] == _SIGN_SIGN:
+            s[SCALE] = s[RHO] if pace else 0
+        else:
             _rescale(s)
 
 
 @micropython.viper
 def _run(
     s: ptr32, x: ptr16, d: ptr16, e: ptr16, count: int, pace: int, limit: int, damping: int
-) -> object:
-    if s[_FAMILY] & _BUSY:
+) -> object:  # out of line
+    if s[_FAMILY] & _BUSY:  # rarely
         pass_through(d, e, count)
-    else:
-        _restrain(s, pace, limit, damping)
-        _filter(s, x, d, e, count)
+        return
+    _restrain(s, pace, limit, damping)
+    for i in range(count):  # unroll 1
+        output = int(_output(s, int(_take(s, int(signed16(x[i]))))))
+        _learn(s, int(_subtract(s, int(signed16(d[i])), output, e, i)))
+    if s[KIND] != NORMALISED:
+        _book_energy(s)
 
 
 @micropython.viper
-def _own_state(owner: object) -> ptr32:
+def _own_state(owner: object) -> ptr32:  # one copy
     s = ptr32(state_of(owner))
     check_family(s, GRADIENT | s[KIND] & _KIND_BITS)
     return s
@@ -414,8 +475,9 @@ def process(self: object, x: object, d: object, e: object) -> object:
 @micropython.viper
 def step(self: object, x: object, d: object) -> int:
     s = ptr32(_own_state(self))
-    xs = ptr16(self._afir_x)
-    ds = ptr16(self._afir_d)
+    parts = self._afir_parts
+    xs = ptr16(part(parts, 0))
+    ds = ptr16(part(parts, 1))
     xs[0] = int(sample(x))
     ds[0] = int(sample(d))
     _run(s, xs, ds, ds, 1, _FULL_PACE, 32767, 0)
@@ -437,10 +499,10 @@ def reset(self: object) -> object:
     s = ptr32(_own_state(self))
     s[_FAMILY] |= _BUSY
     line = WEIGHTS + s[TAPS]
-    for slot in range(SETTINGS_END, s[WRAP] + s[SPAN]):
+    for slot in range(_STATE, _STATE_END):
         s[slot] = 0
-    for slot in range(WEIGHTS, line):
-        s[slot] = _HALF_Q13
+    for slot in range(WEIGHTS, s[WRAP] + s[SPAN]):
+        s[slot] = _HALF_Q13 if slot < line else 0
     s[STEP] = s[FIRST_STEP]
     s[BETA] = s[FIRST_BETA]
     s[HEAD] = line

@@ -5,23 +5,33 @@ from functools import partial
 
 from llvmlite import ir
 
+from . import thumb
+from .bursts import Plan, UnsuitedError
 from .program import Program
 from .runtime import ADDRESS, BODY, ENTRY_TYPE, WORD, Runtime, begin, declare, word
 from .tree import (
+    ABREAST,
+    APART,
     BOX,
     CALL,
     FENCE,
     GLOBAL,
     OFFSET,
     POINTER_BYTES,
+    RARELY,
+    Substitute,
     assignments,
     called_name,
+    has_mark,
+    load,
     local_types,
     parameter_names,
     parameter_types,
+    pointer_move,
     return_type,
     type_of,
     walk,
+    wrapped,
 )
 
 _OPERATORS = {
@@ -45,21 +55,27 @@ _COMPARISONS = {
 }
 
 # For processors with no divider. Kernels' quotients are mostly small, and this is quick for those.
+# The fence keeps its `if` a branch, which is quicker there than a choice of values.
 _LONG_DIVISION = """
 def _afir_long_division(numerator: int, denominator: int) -> int:
     bit = 1
+    while denominator <= numerator >> 4:
+        denominator = denominator << 4
+        bit = bit << 4
     half = numerator >> 1
     while denominator <= half:
         denominator = denominator << 1
         bit = bit << 1
     quotient = 0
-    while bit:
+    while 1:
         if numerator >= denominator:
+            _afir_fence()
             numerator = numerator - denominator
             quotient = quotient | bit
         denominator = denominator >> 1
         bit = bit >> 1
-    return quotient
+        if not bit:
+            return quotient
 """
 
 
@@ -67,11 +83,26 @@ class _CallAttributes(ir.instructions.CallInstrAttributes):  # type: ignore[misc
     _known = frozenset(["inaccessiblememonly"])
 
 
+_ODDS = 200  # against a rare branch: long enough that LLVM leaves it a branch
 _KEEPS_MEMORY = _CallAttributes(["inaccessiblememonly"])
 
 
 def _ir_type(kind: str) -> ir.Type:
     return ADDRESS if kind in POINTER_BYTES else WORD
+
+
+def _summands(index: ast.expr) -> tuple[list[ast.expr], int]:
+    """A sum's terms in their order, less its constants, and the sum of those."""
+    match index:
+        case ast.Constant(int(value)):
+            return [], value
+        case ast.BinOp(left, ast.Sub(), ast.Constant(int(value))):
+            terms, constant = _summands(left)
+            return terms, wrapped(constant - value)
+        case ast.BinOp(left, ast.Add(), right):
+            (first, one), (second, other) = _summands(left), _summands(right)
+            return first + second, wrapped(one + other)
+    return [index], 0
 
 
 class _Body:
@@ -82,6 +113,8 @@ class _Body:
         self._function = function
         self._loops: list[tuple[ir.Block, ir.Block]] = []  # where `continue` and `break` go
         self._pinned: dict[ast.expr, ir.Value] = {}
+        self._rare: set[ir.Block] = set()
+        self._by_offset: dict[str, tuple[ir.Value, ir.Value]] = {}  # a pointer's end and offset
         self._types = local_types(function)
         target = unit.kernel(function.name)
         self._b = b = begin(target)
@@ -128,21 +161,25 @@ class _Body:
                 self._runtime.raise_(self._value(error))
                 b.unreachable()
             case ast.Expr(ast.Call(ast.Name(name), sums)) if name == FENCE:
-                values = [self._value(total) for total in sums]
-                signature = ir.FunctionType(ir.VoidType(), [WORD] * len(values))
-                fence = b.asm(signature, "", ",".join("r" * len(values)), values, side_effect=True)
-                fence.attributes = _KEEPS_MEMORY
+                self._fence([self._value(total) for total in sums])
             case ast.Expr(ast.Call(ast.Name(name), arguments)) if name in self._unit.functions:
                 self._call_kernel(name, arguments)
             case ast.Expr(value):
                 self._value(value)
             case ast.If(test, body, orelse):
                 yes, no, after = (b.append_basic_block() for _ in range(3))
+                self._rare.update([yes] * has_mark(node, RARELY))
                 self._branch(test, yes, no)
                 for block, statements in ((yes, body), (no, orelse)):
                     b.position_at_end(block)
+                    if block in self._rare:  # or it may be worked out every time, and selected
+                        self._fence([])
                     self._block(statements, after)
                 b.position_at_end(after)
+            case ast.While() if self._in_bursts(node):
+                pass
+            case ast.While() if abreast := self._abreast(node):
+                self._loop_by_offset(node, *abreast)
             case ast.While(test, body, orelse):
                 self._pin_constants(body)
                 top, inside, ended, after = (b.append_basic_block() for _ in range(4))
@@ -160,6 +197,60 @@ class _Body:
                 b.branch(self._loops[-1][isinstance(node, ast.Break)])
             case _:
                 raise AssertionError(f"the subset let {ast.dump(node)} through")
+
+    def _fence(self, values: list[ir.Value]) -> None:
+        signature = ir.FunctionType(ir.VoidType(), [WORD] * len(values))
+        fence = self._b.asm(signature, "", ",".join("r" * len(values)), values, side_effect=True)
+        fence.attributes = _KEEPS_MEMORY
+
+    def _in_bursts(self, loop: ast.While) -> bool:
+        """Lowers a loop without LLVM, if it suits."""
+        pointers = {self._types.get(name, "ptr32") for name in assignments(loop.body)}
+        if not (self._unit.core and has_mark(loop, APART) and pointers == {"ptr32"}):
+            return False
+        try:
+            plan = Plan(loop, self._unit.core)
+            code = thumb.loop_code(plan)
+        except UnsuitedError:
+            return False
+        inputs = {register: self._value(node) for register, node in plan.inputs.items()}
+        outputs = self._unit.stand_ins.emit(self._b, plan, code, inputs)
+        for name, value in zip(plan.outputs.values(), outputs, strict=True):
+            self._b.store(value, self._locals[name])
+        return True
+
+    def _loop_by_offset(self, loop: ast.While, pointers: list[str], items: int) -> None:
+        """One offset rises to zero and the pointers stay, which spares registers and stores."""
+        b, before = self._b, self._b.block
+        assert isinstance(loop.test, ast.Compare)
+        end = b.ptrtoint(self._value(loop.test.comparators[0]), WORD)
+        starts = [b.ptrtoint(b.load(self._locals[name]), WORD) for name in pointers]
+        first = b.sub(starts[0], end)
+        ends = [b.inttoptr(b.sub(start, first), ADDRESS) for start in starts]
+        inside, after = b.append_basic_block(), b.append_basic_block()
+        b.cbranch(b.icmp_signed("!=", first, word(0)), inside, after)
+        b.position_at_end(inside)
+        offset = b.phi(WORD)
+        offset.add_incoming(first, before)
+        self._by_offset |= {name: (at, offset) for name, at in zip(pointers, ends, strict=True)}
+        self._block([s for s in loop.body if pointer_move(s)[0] not in pointers])
+        if not b.block.is_terminated:
+            following = b.add(offset, word(items * POINTER_BYTES[self._types[pointers[0]]]))
+            offset.add_incoming(following, b.block)
+            b.cbranch(b.icmp_signed("!=", following, word(0)), inside, after)
+        for name in pointers:
+            del self._by_offset[name]
+        b.position_at_end(after)
+
+    def _abreast(self, loop: ast.While) -> tuple[list[str], int] | None:
+        """Three or more pointers that move like the loop's first, and by how many items."""
+        moves = dict(move for move in map(pointer_move, loop.body) if move[0])
+        if not (has_mark(loop, ABREAST) and moves):
+            return None
+        gaits = {name: (self._types[name], items) for name, items in moves.items()}
+        lead = next(iter(moves))
+        alike = [name for name in moves if gaits[name] == gaits[lead]]
+        return (alike, moves[lead]) if len(alike) > 2 else None
 
     def _pin_constants(self, body: list[ast.stmt]) -> None:
         """Loads an unrolled loop's large addends just before it, or they may land on the stack."""
@@ -183,17 +274,24 @@ class _Body:
             case ast.BoolOp(operator, [*earlier, last]):
                 for operand in earlier:
                     go_on = b.append_basic_block()
+                    if isinstance(operator, ast.And) and yes in self._rare:
+                        self._rare.add(go_on)
                     ways = (go_on, no) if isinstance(operator, ast.And) else (yes, go_on)
                     self._branch(operand, *ways)
                     b.position_at_end(go_on)
                 self._branch(last, yes, no)
             case ast.Compare():
-                b.cbranch(self._comparison(test), yes, no)
+                self._fork(self._comparison(test), yes, no)
             case _:
                 value = self._value(test)
                 if type_of(test, self._types) == "object":
                     value = self._runtime.is_true(value)
-                b.cbranch(b.icmp_signed("!=", value, word(0)), yes, no)
+                self._fork(b.icmp_signed("!=", value, word(0)), yes, no)
+
+    def _fork(self, condition: ir.Value, yes: ir.Block, no: ir.Block) -> None:
+        branch = self._b.cbranch(condition, yes, no)
+        if (yes in self._rare) != (no in self._rare):
+            branch.set_weights([1 if way in self._rare else _ODDS for way in (yes, no)])
 
     def _comparison(self, node: ast.Compare) -> ir.Value:
         left, right = self._value(node.left), self._value(node.comparators[0])
@@ -214,8 +312,12 @@ class _Body:
 
     def _item(self, pointer: ast.expr, index: ast.expr) -> tuple[ir.Value, ir.Type]:
         item = ir.IntType(8 * POINTER_BYTES[type_of(pointer, self._types)])
-        start, items = self._value(pointer), self._value(index)
-        return self._b.gep(start, [items], self._unit.program.in_range, source_etype=item), item
+        address = self._value(pointer)
+        # Term by term and the constant last, so that neighbouring items share their address.
+        terms, constant = _summands(index)
+        for items in [*map(self._value, terms), word(constant)]:
+            address = self._b.gep(address, [items], source_etype=item)
+        return address, item
 
     def _store(self, target: ast.expr, value: ir.Value) -> None:
         match target:
@@ -236,6 +338,9 @@ class _Body:
                 return self._runtime.text(text)
             case ast.Constant(None):
                 return self._runtime.none()
+            case ast.Name(name) if name in self._by_offset:
+                end, offset = self._by_offset[name]
+                return b.gep(end, [offset], source_etype=ir.IntType(8))
             case ast.Name(name):
                 return b.load(self._locals[name])
             case ast.Subscript(pointer, index):
@@ -301,27 +406,37 @@ class _Body:
 class Unit:
     """A program as an LLVM module, whose first function defines the exports when imported."""
 
-    def __init__(self, program: Program, file_name: str, divides: bool) -> None:
+    def __init__(
+        self, program: Program, file_name: str, divides: bool, architecture: str = ""
+    ) -> None:
         self.module = ir.Module(file_name)
         self.names = [file_name]  # the .mpy file's table of names
         self.program = program
         self.divides = divides
+        self.core = thumb.CORES.get(architecture)  # None leaves every loop to LLVM
+        self.stand_ins = thumb.StandIns()
         self._needs: dict[str, bool] = {}
         self.functions = dict(program.functions)
         if not divides:
-            division = ast.parse(_LONG_DIVISION).body[0]
+            division = Substitute({"_afir_fence": load(FENCE)}).visit(
+                ast.parse(_LONG_DIVISION).body[0]
+            )
             assert isinstance(division, ast.FunctionDef)
             self.functions[division.name] = division
 
         start, runtime = self._begin_entry(BODY)
         start.function.linkage = ""
+        called = set(map(called_name, walk(self.functions.values())))
         for name, function in self.functions.items():
             parameters = [_ir_type(kind) for kind in parameter_types(function)]
             parameters += [ADDRESS] * self.needs_runtime(name)
             result = _ir_type(return_type(function))
             loops = any(isinstance(node, ast.While) for node in ast.walk(function))
             signature = ir.FunctionType(result, parameters)
-            declare(self.module, f"kernel.{name}", signature, loops or not self.needs_runtime(name))
+            hot = loops or not self.needs_runtime(name)
+            declared = declare(self.module, f"kernel.{name}", signature, hot)
+            if not hot and name not in called:  # so it has only its entry for a caller
+                declared.attributes.add("alwaysinline")
         for function in self.functions.values():
             _Body(self, function).lower()
         for name in program.exports:
@@ -379,11 +494,15 @@ class Unit:
         _, given, keywords, objects = b.function.args
         kinds = parameter_types(function)
         none = runtime.check_arguments(given, keywords, len(kinds))
-        arguments = [runtime.field(objects, index) for index in range(len(kinds))]
-        for index, kind in enumerate(kinds):
-            if kind != "object":
-                convert = runtime.to_int if kind == "int" else runtime.to_address
-                arguments[index] = convert(arguments[index])
+        converted = {
+            index: (runtime.to_int if kind == "int" else runtime.to_address)(
+                runtime.field(objects, index)
+            )
+            for index, kind in enumerate(kinds)
+            if kind != "object"
+        }
+        # Objects are read last, so that they need not wait on the stack.
+        arguments = [converted.get(i) or runtime.field(objects, i) for i in range(len(kinds))]
         arguments += [runtime.context] * self.needs_runtime(function.name)
         result = b.call(self.kernel(function.name), arguments)
         if return_type(function) == "int":

@@ -18,8 +18,11 @@ from .source import SubsetError
 from .widen import widened
 
 _R_ARM_THM_CALL, _R_ARM_THM_JUMP24 = 10, 30
-# The unrolled loops are already in the order that needs fewest registers.
-CODE_OPTIONS = ("-enable-misched=true", "-pre-RA-sched=source", "-disable-lsr")
+CODE_OPTIONS = (
+    # The unrolled loops are already in the order that needs fewest registers,
+    *("-pre-RA-sched=source", "-enable-misched=false", "-disable-post-ra", "-disable-lsr"),
+    "-disable-constant-hoisting",  # and a constant that is kept for later ends up on the stack.
+)
 
 
 @functools.cache
@@ -44,10 +47,14 @@ def optimise(unit: Unit, architecture: str) -> tuple[llvm.ModuleRef, llvm.Target
     module.verify()
     # A short list: the standard pipeline reassociates the sums and then spills them.
     passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
     passes.add_sroa_pass()
+    passes.add_ipsccp_pass()
+    passes.add_dead_arg_elimination_pass()
     passes.add_simplify_cfg_pass()
     passes.add_instruction_combine_pass()
     passes.add_new_gvn_pass()
+    passes.add_jump_threading_pass()
     passes.add_loop_rotate_pass()
     passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
@@ -57,9 +64,13 @@ def optimise(unit: Unit, architecture: str) -> tuple[llvm.ModuleRef, llvm.Target
     return module, machine
 
 
-def _compile(unit: Unit, architecture: str) -> bytes:
+def _compile(unit: Unit, architecture: str) -> bytes | None:
+    """None if its own instructions cannot be put in."""
     module, machine = optimise(unit, architecture)
-    return bytes(machine.emit_object(module))
+    if not unit.stand_ins.loops:
+        return _link(machine.emit_object(module))
+    listing = machine.emit_assembly(module.clone())
+    return unit.stand_ins.replaced(_link(machine.emit_object(module)), listing)
 
 
 def _link(object_file: bytes) -> bytes:
@@ -96,8 +107,11 @@ def machine_code(program: Program, file_name: str, architecture: str) -> tuple[b
     """Position-independent code that starts with the module's body, and the names that it uses."""
     if PROCESSORS[architecture].wide_loops:
         program = widened(program)
-    unit = Unit(program, file_name, PROCESSORS[architecture].divides)
-    return _link(_compile(unit, architecture)), unit.names
+    for idioms_of in (architecture, ""):
+        unit = Unit(program, file_name, PROCESSORS[architecture].divides, idioms_of)
+        if code := _compile(unit, architecture):
+            return code, unit.names
+    raise AssertionError("plain LLVM needs nothing put in")
 
 
 def to_native(program: Program, file_name: str, architecture: str) -> bytes:

@@ -1,7 +1,8 @@
 """LLVM IR for talking to MicroPython, through the table that it offers to native modules.
 
 The layouts and table positions are those of .mpy version 6.3 (MicroPython 1.23 and later):
-py/nativeglue.h, py/obj.h, py/objfun.h, py/objtype.h, py/objarray.h, py/bc.h and py/emitglue.h.
+py/nativeglue.h, py/obj.h, py/objfun.h, py/objtype.h, py/objarray.h, py/objtuple.h,
+py/bc.h and py/emitglue.h.
 """
 
 from collections.abc import Callable, Iterator
@@ -181,6 +182,10 @@ class Runtime:
     def state_of(self, owner: ir.Value) -> ir.Value:
         return self._shared(Runtime._state, owner)
 
+    def part(self, parts: ir.Value, index: ir.Value) -> ir.Value:
+        b = self._builder
+        return self.field(b.gep(b.inttoptr(parts, ADDRESS), [index], source_etype=WORD), 2)
+
     # Routines of which a module has one copy
 
     def _shared(self, routine: Callable[..., ir.Value], *arguments: ir.Value) -> ir.Value:
@@ -242,17 +247,18 @@ class Runtime:
         flags = self.field(self.field(instance, 0, ADDRESS), 1)
         with b.if_then(b.icmp_signed("==", b.and_(flags, word(INSTANCE_TYPE_FLAG)), word(0))):
             b.ret(word(0))
-        members, slots, entry = self.field(instance, 3, ADDRESS), self.field(instance, 2), b.block
+        members, entry = self.field(instance, 3, ADDRESS), b.block
+        size = b.shl(self.field(instance, 2), word(3))  # a key and a value for each slot
         scan, found = b.append_basic_block(), b.append_basic_block()
         b.branch(scan)
         b.position_at_end(scan)
         left = b.phi(WORD)
-        left.add_incoming(slots, entry)
-        with b.if_then(b.icmp_signed("==", left, word(0))):
+        left.add_incoming(size, entry)
+        offset = b.sub(left, word(8))
+        with b.if_then(b.icmp_signed("<", offset, word(0))):
             b.ret(word(0))
-        index = b.sub(left, word(1))
-        left.add_incoming(index, b.block)
-        member = b.gep(members, [b.shl(index, word(1))], source_etype=WORD)
+        left.add_incoming(offset, b.block)
+        member = b.gep(members, [offset], source_etype=ir.IntType(8))
         b.cbranch(b.icmp_signed("==", self.field(member, 0), key), found, scan)
         b.position_at_end(found)
         return self.field(member, 1)
@@ -301,6 +307,10 @@ class Runtime:
 
     def _count(self, buffer: ir.Value, typecode: ir.Value) -> ir.Value:
         b = self._builder
+        with self._if_array(buffer) as array:
+            found = b.and_(self.field(array, 1), word(255))
+            with b.if_then(b.icmp_signed("==", found, typecode)):
+                b.ret(self.field(array, 2))
         is_bytes = b.icmp_signed("==", typecode, word(ord("B")))
         info = self._record([word(0)] * 3)  # address, bytes, type code; untouched on failure
         self._invoke("get_buffer", buffer, info, b.select(is_bytes, word(_READ), word(_READ_WRITE)))
