@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
@@ -28,13 +29,14 @@ _LAYOUT = """SECTIONS {
     .bss : { *(.*bss*) }
 }"""
 
-_CALLER = """import binascii,time,uctypes
-from array import array
-x=array('h',%r);d=array('h',%r)
+_CALLER = """import binascii
 @micropython.asm_thumb
 def call(r0,r1,r2,r3):
- movw_address
- data(2,0x47a0)
+ mov(r4,0)
+%s data(2,0x47a0)"""
+_TIMER = """import time
+from array import array
+x=array('h',%r);d=array('h',%r)
 def cycles(run,block,count):
  e=array('h',range(block));t=time.ticks_us;total=0
  for at in range(0,2*count,block):
@@ -105,6 +107,10 @@ def image(cpu: str, unrolled: bool, address: int) -> bytes:
     sources += [tree / "Source/FilteringFunctions" / name for name in filters]
     options = ["-O3", "-fdata-sections", f"-I{tree / 'Include'}", f"-I{tree / 'PrivateInclude'}"]
     options += ["-DARM_MATH_LOOPUNROLL"] * unrolled
+    return linked(cpu, sources, options, address)
+
+
+def linked(cpu: str, sources: list[Path], options: list[str], address: int) -> bytes:
     build = _by_gcc if cpu.startswith("cortex") else _by_clang
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -115,28 +121,31 @@ def image(cpu: str, unrolled: bool, address: int) -> bytes:
         return bytes(text.data())
 
 
+def load(repl: Repl, size: int, image_at: Callable[[int], bytes]) -> None:
+    """Puts code into a Pico's heap, at its raw REPL. `call` then enters it."""
+    repl.soft_reset()
+    address = repl.evaluate("uctypes.addressof(code)", f"import uctypes;code=bytearray({size})")
+    # Loads the image's address into r4, byte by byte, for the `blx r4` that follows.
+    steps = "".join(
+        f" lsl(r4,r4,8)\n add(r4,{byte})\n" for byte in (address | 1).to_bytes(4, "big")
+    )
+    repl.evaluate("0", _CALLER % steps)
+    content = image_at(address)
+    for at in range(0, len(content), 768):
+        piece = content[at : at + 768]
+        repl.evaluate(
+            "0", f"code[{at}:{at + len(piece)}]=binascii.a2b_base64({base64.b64encode(piece)!r})"
+        )
+
+
 class Baselines:
-    """Loads one build of the baselines into a Pico's heap, at its raw REPL."""
+    """One build of the baselines, on a Pico."""
 
     def __init__(self, repl: Repl, unrolled: bool) -> None:
         self._repl = repl
-        repl.soft_reset()
-        address = repl.evaluate(
-            "uctypes.addressof(code)", f"import uctypes;code=bytearray({_IMAGE_BYTES})"
-        )
+        load(repl, _IMAGE_BYTES, functools.partial(image, "cortex-m0plus", unrolled))
         x, d = (vector[:512].astype("<i2").tobytes() for vector in standard_vectors())
-        # Loads the image's address into r4, byte by byte, for the `blx r4` that follows.
-        load = "\n ".join(
-            f"lsl(r4,r4,8)\n add(r4,{byte})" for byte in (address | 1).to_bytes(4, "big")
-        )
-        repl.evaluate("0", (_CALLER % (x, d)).replace("movw_address", "mov(r4,0)\n " + load))
-        content = image("cortex-m0plus", unrolled, address)
-        for at in range(0, len(content), 768):
-            piece = content[at : at + 768]
-            repl.evaluate(
-                "0",
-                f"code[{at}:{at + len(piece)}]=binascii.a2b_base64({base64.b64encode(piece)!r})",
-            )
+        repl.evaluate("0", _TIMER % (x, d))
 
     def cycles(self, name: str, taps: int, block: int) -> int:
         if name not in KINDS:

@@ -18,6 +18,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 if __name__ == "__main__" and sys.prefix == sys.base_prefix:
@@ -85,8 +87,8 @@ def _edit(path: Path, pattern: str, replacement: str) -> None:
     path.write_text(re.sub(pattern, replacement, path.read_text()))
 
 
-def _download(work: Path) -> None:
-    """From the mirror that this system uses, with an apt configuration of our own."""
+def debian_apt(work: Path) -> Callable[..., object]:
+    """apt-get for Debian 13, from this system's mirror, with all its files in a folder."""
     mirrors = _run(
         "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", folder=work
     )
@@ -95,7 +97,7 @@ def _download(work: Path) -> None:
         sys.exit(
             "apt has no Debian mirror here; download a Pico image from micropython.org instead"
         )
-    (work / "lists" / "partial").mkdir(parents=True)
+    (work / "lists" / "partial").mkdir(parents=True, exist_ok=True)
     key = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
     (work / "trixie.list").write_text(
         "".join(f"{kind} {key} {mirror} trixie main\n" for kind in ("deb", "deb-src"))
@@ -109,8 +111,13 @@ def _download(work: Path) -> None:
     }
     apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
     _run(*apt, "update", folder=work)
-    _run(*apt, "source", "micropython", folder=work)
-    _run(*apt, "download", "pico-sdk-source/trixie", "tinyusb-source/trixie", folder=work)
+    return partial(_run, *apt, folder=work)
+
+
+def _download(work: Path) -> None:
+    apt = debian_apt(work)
+    apt("source", "micropython")
+    apt("download", "pico-sdk-source/trixie", "tinyusb-source/trixie")
     for package in work.glob("*.deb"):
         _run("dpkg-deb", "-x", package, "submodules", folder=work)
 

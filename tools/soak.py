@@ -4,7 +4,9 @@ python tools/soak.py [RUNS [FIRST_SEED]]
 """
 
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,9 @@ from adaptfir_host.models.signals import coloured_noise, decaying_path, heartbea
 from adaptfir_host.vectors import Floats, Samples, quantise
 
 Random = np.random.Generator
+Run = tuple[FilterSpec, Samples | None, Samples]
 _BATCH = 50
+_ECHO_SHARE = 10  # one in this many runs
 
 
 def _pick(rng: Random, *options: Any) -> Any:
@@ -86,6 +90,14 @@ def _filter_run(rng: Random, count: int) -> tuple[FilterSpec, Samples, Samples]:
     return FilterSpec(name, taps, settings, wrapped, delay), quantise(x + offsets[0]), quantise(d)
 
 
+def generated_echo(seed: int) -> Run:
+    """On a time-domain filter's signals, which are made longer since it learns once in a hop."""
+    rng = np.random.default_rng(seed)
+    other, x, d = _filter_run(rng, _pick(rng, 1200, 4000, 10000, 16000))
+    taps, settings = _pick(rng, 1, 100, 128, 300, 2048, 4096), {"suppress": rng.random() < 0.7}
+    return FilterSpec("echo", taps, settings, delay=other.delay), x, d
+
+
 def _hum_run(rng: Random, count: int) -> tuple[FilterSpec, None, Samples]:
     mains, rate = _pick(rng, 50, 60), _pick(rng, 250, 360, 500, 1000, 4000)
     settings = {"harmonics": int(rng.integers(1, 8)), "settle_ms": _pick(rng, 20, 100, 250, 2000)}
@@ -114,16 +126,16 @@ def _front_end_run(rng: Random, count: int) -> tuple[FilterSpec, None, Samples]:
     return spec, None, quantise(_reference_signal(rng, count) + rng.integers(-9000, 9000))
 
 
-def generated(seed: int) -> tuple[FilterSpec, Samples | None, Samples]:
+def generated(seed: int) -> Run:
     rng = np.random.default_rng(seed)
     count = _pick(rng, 300, 1000, 2500, 4000, 8000)
     kinds = [_hum_run] * 4 + [_notch_run, _front_end_run] * 3 + [_filter_run] * 40
     return kinds[int(rng.random() * len(kinds))](rng, count)
 
 
-def failures(seeds: range) -> list[str]:
+def failures(seeds: range, make: Callable[[int], Run] = generated) -> list[str]:
     with open_target("unix") as device:
-        runs = ((seed, generated(seed)) for seed in seeds)
+        runs = ((seed, make(seed)) for seed in seeds)
         verdicts = ((seed, run[0], compare(device, *run)) for seed, run in runs)
         return [
             f"{seed}: {spec.code()}: {verdict}" for seed, spec, verdict in verdicts if not verdict
@@ -133,9 +145,11 @@ def failures(seeds: range) -> list[str]:
 def main() -> None:
     runs, first = [*map(int, sys.argv[1:]), *(5000, 0)[len(sys.argv) - 1 :]]
     seeds = range(first, first + runs)
+    batches = [seeds[at : at + _BATCH] for at in range(0, runs, _BATCH)]
+    makers = cycle([generated] * (_ECHO_SHARE - 1) + [generated_echo])
     failed = 0
     with ProcessPoolExecutor() as pool:
-        for lines in pool.map(failures, (seeds[at : at + _BATCH] for at in range(0, runs, _BATCH))):
+        for lines in pool.map(failures, batches, makers):
             print(*lines, sep="\n", end="\n" * bool(lines), flush=True)
             failed += len(lines)
     print(f"{runs - failed} passed, {failed} failed")

@@ -140,9 +140,8 @@ def test_no_kernel_indexes_by_a_variable_in_a_register():
 
 
 def test_repeated_constants_agree():
-    homes = [
-        read_module(f"kernels.{name}") for name in ("fixed", "boltzmann", "control", "steadiness")
-    ]
+    names = "fixed boltzmann control steadiness logs spectra echo_filter echo_watch echo_suppressor"
+    homes = [read_module(f"kernels.{name}") for name in names.split()]
     shared = {name: value for home in homes for name, value in home.constants.items()}
     repeats = [
         (shared[name[1:]], value)

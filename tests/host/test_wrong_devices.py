@@ -213,6 +213,24 @@ def test_a_rare_glitch_is_not_taken_for_chaos(tmp_path):
     assert "they part at sample 2777" in faults["learning curve"][0]
 
 
+@pytest.mark.parametrize(
+    ("file", "right", "wrong"),
+    [
+        ("echo_filter", r"_SIX = const\(169408\)", "_SIX = const(103872)"),
+        ("echo_filter", r"\+ 15 \* _OCTAVE", "+ 16 * _OCTAVE"),
+        ("echo_suppressor", r"20 \* \(16384", "12 * (16384"),
+        ("echo_watch", r"\+ 4\) >> 3", "+ 8) >> 4"),
+        ("echo", r"if share > _LEAST_SHARE:", "if share < _LEAST_SHARE:"),
+        ("echo", r"if s\[SUPPRESSES\]:", "if 1:"),
+    ],
+)
+def test_an_echo_canceller_with_another_rule_fails(tmp_path, file, right, wrong):
+    x, d = identification(1, 3000, 8, noise_db=-10)
+    with planted(tmp_path, f"kernels/{file}.py", right, wrong) as device:
+        specs = FilterSpec("echo", 200), FilterSpec("echo", 200, {"suppress": False})
+        assert not all(compare(device, spec, x, d) for spec in specs)
+
+
 def test_a_state_that_no_filter_can_be_in_is_a_fault_and_no_crash(tmp_path):
     right, wrong = r'\("exponent", EXPONENT\)', '("exponent", COST)'
     with planted(tmp_path, "amfa_state.py", right, wrong) as device:

@@ -35,11 +35,11 @@ _TILE_EXPONENT = const(0)
 _TILE_POWER = const(1)
 _TILE = const(10)
 _EMPTY_EXPONENT = const(-50)
-_WORK = const(32)
+_WORK = const(56)
 _PARTITIONS = const(3)
 _HISTORY_AT = const(4)
 _WEIGHTS_AT = const(5)
-_NEWEST = const(8)
+_NEWEST = const(32)
 _ECHO_SPECTRUM = const(632)
 _ERROR_SPECTRUM = const(792)
 _BAND_NOISES = const(1096)
@@ -56,17 +56,17 @@ SUPPRESSES = const(6)
 BULK_DELAY = const(7)  # of x or, if it is negative, of d
 
 # State
-FILLED = const(14)  # samples of this hop
-HOPS = const(15)  # so far, up to _OFFSET_HOPS
-MUTE_HOLD = const(16)  # hops for which it will not learn
-MUTED_HOPS = const(17)
-MUTED_ENERGY = const(18)  # d's, as a logarithm
-LAST_TAKEN = const(19)  # Q4
-X_LEVELS = const(20)  # its offset in Q13, and its last sample
-D_LEVELS = const(22)
-LINE_STARTED = const(24)
-LINE_ORIGIN = const(25)  # the line holds samples less its first, and so starts full of that one
-LINE_OLDEST = const(26)
+FILLED = const(41)  # samples of this hop
+HOPS = const(42)  # so far, up to _OFFSET_HOPS
+MUTE_HOLD = const(43)  # hops for which it will not learn
+MUTED_HOPS = const(44)
+MUTED_ENERGY = const(45)  # d's, as a logarithm
+LAST_TAKEN = const(46)  # Q4
+X_LEVELS = const(47)  # its offset in Q13, and its last sample
+D_LEVELS = const(49)
+LINE_STARTED = const(51)
+LINE_ORIGIN = const(52)  # the line holds samples less its first, and so starts full of that one
+LINE_OLDEST = const(53)
 
 # Hops of samples
 EARLIER_X = const(_SUPPRESSOR_END)  # lifted
@@ -85,8 +85,9 @@ _LEAST_SHARE = const(-8 << 16)  # over all bands; below it, tidying would add mo
 
 
 @micropython.viper
-def start(s: ptr32) -> object:
+def start(state: object) -> object:
     """Leaves all but the settings as new."""
+    s = ptr32(state)
     for slot in range(_NEWEST, s[_WEIGHTS_AT] + s[_PARTITIONS] * _PARTITION):
         s[slot] = 0
     make_tables(s)
@@ -184,7 +185,7 @@ def _estimate(s: ptr32) -> object:  # out of line
 
 @micropython.viper
 def _learn(s: ptr32, heard: int, error: int) -> object:
-    far = int(log_sum(int(mean_power(s, int(newest(s)), _TILE, 0)) - _OCTAVE, 0))
+    far = int(log_sum(int(mean_power(s, int(newest(s)))) - _OCTAVE, 0))
     novelty = int(note_energies(s, far, heard, error))
     drift = int(drift_shown(s))
     share = _NOTHING
@@ -209,7 +210,7 @@ def _end_hop(s: ptr32) -> object:  # out of line
     _estimate(s)
 
     heard = int(log_sum(int(_overlap(s, _HEARD)), 0))
-    error = int(log_sum(int(mean_power(s, _ERROR_SPECTRUM, _TILE, 0)), 0))
+    error = int(log_sum(int(mean_power(s, _ERROR_SPECTRUM)), 0))
     if not s[_FROZEN] and not int(_is_muted(s, varies, heard, error)):
         _learn(s, heard, error)
 

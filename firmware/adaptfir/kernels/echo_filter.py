@@ -6,7 +6,8 @@ the echo that this leaves in a bin, and each weight moves by its share of it:
     R = sum of P |X|^2        W += P X* E / (R + base)
 
 The base is at least 3/4 of E's mean power in the band, so a tile moves by at most 1.7 root(P).
-Its exponent keeps root(P) within 2^12 and its weights' length within 2^13, so no part passes 2^14.
+Its exponent keeps root(P) within 2^12 and each part of a weight within 2^13, so none passes 2^14.
+A tile's own note of its power dates from when it was last tidied.
 """
 
 # kernels stay in range
@@ -16,7 +17,7 @@ from micropython import const
 
 from .fixed import clamp, larger, shifted, signed16, smaller
 from .logs import log_of, log_sum, power_of
-from .spectra import fit_frame, note_power, pack_band, paired, squared_size, to_frame, to_spectrum
+from .spectra import fit_frame, pack_band, paired, tile_power, to_frame, to_spectrum
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ _TILE_EXPONENT = const(0)
 _TILE_POWER = const(1)
 _TILE_BINS = const(2)
 _TILE = const(10)
-_WORK = const(32)
-_BAND = const(288)
+_WORK = const(56)
+_BAND = const(8)
 _SPECTRA_END = const(632)
 
 # Settings
@@ -43,9 +44,9 @@ HISTORY_AT = const(4)  # a ring of x's spectra, one for each partition
 WEIGHTS_AT = const(5)
 
 # State
-NEWEST = const(8)  # x's, as an offset into the ring; older ones follow it
-TURN = const(9)  # the partition to be tidied next
-GAIN_BOUND = const(10)  # the most power that the path can have, as a logarithm
+NEWEST = const(32)  # x's, as an offset into the ring; older ones follow it
+TURN = const(33)  # the partition to be tidied next
+GAIN_BOUND = const(34)  # the most power that the path can have, as a logarithm
 
 SPECTRUM = const(_BANDS * _TILE)
 ECHO_SPECTRUM = const(_SPECTRA_END)
@@ -92,15 +93,17 @@ def remember(s: ptr32, exponent: int) -> object:
 @micropython.viper
 def _add_tile(s: ptr32, w: int, x: int, down: int, uncertainty: int) -> object:  # out of line
     """Each product is within 2^27, so 32 of them, shifted down by 3, fit."""
-    for i in range(_BAND_BINS):  # unroll 2
+    for i in range(_BAND_BINS):  # unroll 8
         x_real = int(signed16(s[x + _TILE_BINS + i]))
         x_imaginary = s[x + _TILE_BINS + i] >> 16
-        power = (x_real * x_real + x_imaginary * x_imaginary) >> 11
-        s[_BAND + 2 * _BAND_BINS + i] += power * uncertainty
         w_real = int(signed16(s[w + _TILE_BINS + i]))
         w_imaginary = s[w + _TILE_BINS + i] >> 16
-        s[_BAND + i] += (w_real * x_real - w_imaginary * x_imaginary) >> down
-        s[_BAND + _BAND_BINS + i] += (w_real * x_imaginary + w_imaginary * x_real) >> down
+        real = (w_real * x_real - w_imaginary * x_imaginary) >> down
+        imaginary = (w_real * x_imaginary + w_imaginary * x_real) >> down
+        s[_BAND + i] += real
+        s[_BAND + _BAND_BINS + i] += imaginary
+        power = (x_real * x_real + x_imaginary * x_imaginary) >> 11
+        s[_BAND + 2 * _BAND_BINS + i] += power * uncertainty
 
 
 @micropython.viper
@@ -133,36 +136,34 @@ def estimate_band(s: ptr32, band: int) -> object:  # out of line
 
 
 @micropython.viper
-def _rescale(s: ptr32, w: int, exponent: int) -> object:  # out of line
-    """To a coarser exponent at once, and to a finer one by a bit."""
-    exponent = int(larger(exponent, s[w + _TILE_EXPONENT] - 1))
-    down = int(clamp(exponent - s[w + _TILE_EXPONENT] + 1, 0, 20))
-    s[w + _TILE_EXPONENT] = exponent
+def _coarsen(s: ptr32, w: int, bits: int) -> object:  # out of line
+    s[w + _TILE_EXPONENT] += bits
+    down = int(smaller(bits - 1, 20))
     for i in range(_BAND_BINS):  # unroll 1
         pair = s[w + _TILE_BINS + i]
-        real = ((4 * int(signed16(pair)) >> down) + 1) >> 1
-        s[w + _TILE_BINS + i] = int(paired(real, ((4 * (pair >> 16) >> down) + 1) >> 1))
+        real = ((int(signed16(pair)) >> down) + 1) >> 1
+        s[w + _TILE_BINS + i] = int(paired(real, ((pair >> 16 >> down) + 1) >> 1))
 
 
 @micropython.viper
-def _move_tile(s: ptr32, w: int, x: int, gain: int) -> object:  # out of line
-    """W += X* times what is in BAND, times the gain, which is a logarithm."""
-    down = 0 - (gain >> 16)
-    if down > 30:
-        return
-    factor = int(power_of((gain & 65535) + 12 * _OCTAVE))
-    power = 0
-    for i in range(_BAND_BINS):  # unroll 2
+def _move_tile(s: ptr32, w: int, x: int, factor: int) -> int:  # out of line
+    """W += X* times what is in BAND, times factor / 2^28. Returns whether a part passed 2^13."""
+    spans = 0
+    for i in range(_BAND_BINS):  # unroll 8
         x_real = int(signed16(s[x + _TILE_BINS + i]))
         x_imaginary = s[x + _TILE_BINS + i] >> 16
-        real = (x_real * s[_BAND + i] + x_imaginary * s[_BAND + _BAND_BINS + i]) >> 11
-        imaginary = (x_real * s[_BAND + _BAND_BINS + i] - x_imaginary * s[_BAND + i]) >> 11
-        real = ((real * factor >> down) + 1) >> 1
-        imaginary = ((imaginary * factor >> down) + 1) >> 1
+        e_real = s[_BAND + i]
+        real = x_real * e_real
+        imaginary = x_imaginary * e_real
+        e_imaginary = s[_BAND + _BAND_BINS + i]
+        real = (real + x_imaginary * e_imaginary) >> 11
+        imaginary = (x_real * e_imaginary - imaginary) >> 11
+        real = ((real * factor >> 16) + 1) >> 1
+        imaginary = ((imaginary * factor >> 16) + 1) >> 1
         pair = s[w + _TILE_BINS + i] + real + (imaginary << 16)  # a borrow is paid back in time
         s[w + _TILE_BINS + i] = pair
-        power += int(squared_size(pair))
-    note_power(s, w, power)
+        spans |= pair + 0x20002000
+    return (spans >> 14) & 0x30003
 
 
 @micropython.viper
@@ -183,7 +184,7 @@ def learn_band(s: ptr32, band: int, drift: int) -> int:  # out of line
         factor = int(power_of(base - divisor + 14 * _OCTAVE))
         s[_BAND + i] = (int(signed16(s[error + _TILE_BINS + i])) * factor + 2048) >> 12
         s[_BAND + _BAND_BINS + i] = ((s[error + _TILE_BINS + i] >> 16) * factor + 2048) >> 12
-    error_gain = ((s[error + _TILE_EXPONENT] - 2) << 16) - base
+    error_gain = ((s[error + _TILE_EXPONENT] + 26) << 16) - base
 
     first_w = s[WEIGHTS_AT] + band * WEIGHT_TILE
     end = first_w + s[PARTITIONS] * PARTITION
@@ -194,11 +195,13 @@ def learn_band(s: ptr32, band: int, drift: int) -> int:  # out of line
     x = int(newest(s)) + band * _TILE
     for w in range(first_w, end, PARTITION):
         uncertainty = s[w + TILE_UNCERTAINTY]
-        finest = (int(larger(s[w + _TILE_POWER] + _OCTAVE, uncertainty)) >> 17) - 11
-        if s[w + _TILE_EXPONENT] < finest or s[w + _TILE_EXPONENT] > finest + 2:
-            _rescale(s, w, finest)
+        lacking = (uncertainty >> 17) - 11 - s[w + _TILE_EXPONENT]
+        if lacking > 0:  # rarely
+            _coarsen(s, w, lacking)
         exponents = s[x + _TILE_EXPONENT] - s[w + _TILE_EXPONENT]
-        _move_tile(s, w, x, uncertainty + error_gain + (exponents << 16))
+        factor = int(power_of(uncertainty + error_gain + (exponents << 16)))
+        if int(_move_tile(s, w, x, factor)):  # rarely
+            _coarsen(s, w, 1)
         # P *= exp(-its share / 2 - drift), and then P += drift |W|^2
         half_share = int(power_of(uncertainty + s[x + _TILE_POWER] - expected + 15 * _OCTAVE))
         uncertainty -= forgotten + ((half_share * _LOG2_E_Q8 + 128) >> 8)
@@ -215,10 +218,25 @@ def _taps_in(s: ptr32, partition: int) -> int:
 
 
 @micropython.viper
+def _subtract(s: ptr32, w: int, other: int) -> object:  # out of line
+    exponent = int(larger(s[w + _TILE_EXPONENT], s[other + _TILE_EXPONENT]))
+    down = int(smaller(exponent - s[w + _TILE_EXPONENT], 31))
+    other_down = int(smaller(exponent - s[other + _TILE_EXPONENT], 31))
+    for i in range(_BAND_BINS):  # unroll 1
+        pair = s[w + _TILE_BINS + i]
+        less = s[other + _TILE_BINS + i]
+        real = (int(signed16(pair)) << 14 >> down) - (int(signed16(less)) << 14 >> other_down)
+        s[_BAND + i] = real
+        s[_BAND + _BAND_BINS + i] = (pair >> 16 << 14 >> down) - (less >> 16 << 14 >> other_down)
+    pack_band(s, exponent - 14, w)
+
+
+@micropython.viper
 def tidy(s: ptr32, activity: int) -> object:  # out of line
     """One partition sheds the taps that are not its own, and fades if they are mostly noise.
 
-    `activity` is the logarithm of how much of its usual loudness x has.
+    `activity` is the logarithm of how much of its usual loudness x has. The error's spectrum
+    is overwritten.
     """
     first_w = s[WEIGHTS_AT] + s[TURN] * PARTITION
     unsure = _NOTHING
@@ -227,7 +245,7 @@ def tidy(s: ptr32, activity: int) -> object:  # out of line
         w = first_w + band * WEIGHT_TILE
         x_power = s[int(newest(s)) + band * _TILE + _TILE_POWER]
         unsure = int(log_sum(unsure, s[w + TILE_UNCERTAINTY] + x_power))
-        found = int(log_sum(found, s[w + _TILE_POWER] + x_power))
+        found = int(log_sum(found, int(tile_power(s, w)) + x_power))
     share = unsure - int(log_sum(unsure, found))
     fading = int(power_of(activity + 3 * share + 12 * _OCTAVE))  # Q16: 1/16 of the share cubed
     for band in range(_BANDS):
@@ -235,17 +253,19 @@ def tidy(s: ptr32, activity: int) -> object:  # out of line
 
     exponent = int(to_frame(s, first_w, WEIGHT_TILE))
     taps = int(_taps_in(s, s[TURN]))
-    for i in range(_HOP):  # unroll 1
-        tap = s[_WORK + 2 * i] if i < taps else 0
-        s[_WORK + 2 * i] = tap - (((tap * (fading >> 1) >> 14) + 1) >> 1)
-        s[_WORK + 2 * i + 1] = 0
-    to_spectrum(s, exponent + int(fit_frame(s)), first_w, WEIGHT_TILE)
+    # Only what goes is transformed, or the FFT's own error would pile up where x never corrects it.
+    for i in range(taps):  # unroll 1
+        s[_WORK + 2 * i] = ((s[_WORK + 2 * i] * (fading >> 1) >> 14) + 1) >> 1
+    to_spectrum(s, exponent + int(fit_frame(s)), ERROR_SPECTRUM, _TILE)
+    for band in range(_BANDS):
+        _subtract(s, first_w + band * WEIGHT_TILE, ERROR_SPECTRUM + band * _TILE)
     s[TURN] = s[TURN] + 1 if s[TURN] + 1 < s[PARTITIONS] else 0
 
 
 @micropython.viper
-def read_taps(s: ptr32, taps: ptr32) -> object:
-    """In Q13."""
+def read_taps(state: object, path: object) -> object:
+    """In Q13, into an array('i')."""
+    s, taps = ptr32(state), ptr32(path)
     for partition in range(s[PARTITIONS]):
         exponent = int(to_frame(s, s[WEIGHTS_AT] + partition * PARTITION, WEIGHT_TILE))
         for i in range(int(_taps_in(s, partition))):
@@ -253,7 +273,8 @@ def read_taps(s: ptr32, taps: ptr32) -> object:
 
 
 @micropython.viper
-def write_taps(s: ptr32, taps: ptr32) -> object:
+def write_taps(state: object, path: object) -> object:
+    s, taps = ptr32(state), ptr32(path)
     for partition in range(s[PARTITIONS]):
         count = int(_taps_in(s, partition))
         for i in range(_HOP):

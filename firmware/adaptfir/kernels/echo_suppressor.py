@@ -27,7 +27,7 @@ _BAND_BINS = const(8)
 _TILE_EXPONENT = const(0)
 _TILE_BINS = const(2)
 _TILE = const(10)
-_WORK = const(32)
+_WORK = const(56)
 _WINDOW_RISE = const(504)
 _ECHO_SPECTRUM = const(632)
 _ERROR_SPECTRUM = const(792)
@@ -35,7 +35,7 @@ _RESIDUALS = const(952)
 _SEVEN_EIGHTHS = const(-12625)
 _WATCH_END = const(1160)
 
-NEAR = const(13)  # from 0 to 1, in Q14
+NEAR = const(40)  # from 0 to 1, in Q14
 
 LEFTOVERS = const(_WATCH_END)  # this and the next are logarithms, for each bin
 PASSED = const(LEFTOVERS + _HOP)  # the power that the last frame let through
@@ -104,7 +104,7 @@ def suppress(s: ptr32, error: int, taken: int) -> object:  # out of line
     unexplained = 2 * _NOTHING
     for band in range(_BANDS):
         unexplained = int(log_sum(unexplained, int(_unexplained(s, band))))
-    share = unexplained - int(mean_power(s, _ERROR_SPECTRUM, _TILE, 0)) - 7 * _OCTAVE
+    share = unexplained - int(mean_power(s, _ERROR_SPECTRUM)) - 7 * _OCTAVE
     near = 4 * (int(power_of(share + 14 * _OCTAVE)) - _NEAR_FROM_Q14)
     s[NEAR] = int(clamp(near, 15 * s[NEAR] >> 4, 16384))
     for band in range(_BANDS):

@@ -30,7 +30,7 @@ _TILE_BINS = const(2)
 _TILE = const(10)
 _PARTITIONS = const(3)
 _WEIGHTS_AT = const(5)
-_GAIN_BOUND = const(10)
+_GAIN_BOUND = const(34)
 _ECHO_SPECTRUM = const(632)
 _ERROR_SPECTRUM = const(792)
 _FILTER_END = const(1112)
@@ -41,19 +41,19 @@ _PARTITION = const(192)
 _LEAST_POWER = const(5 << 16)
 
 # Logarithms of a hop's energy, over 32 hops
-SLOW_ERROR = const(27)
-SLOW_FAR = const(28)
-SLOW_HEARD = const(29)
-LOUDEST_FAR = const(30)  # that they have ever been
-LOUDEST_HEARD = const(31)
+SLOW_ERROR = const(35)
+SLOW_FAR = const(36)
+SLOW_HEARD = const(37)
+LOUDEST_FAR = const(38)  # that they have ever been
+LOUDEST_HEARD = const(39)
 
 # For each band, over 8 hops and in Q14: E Y*, as two parts, and |Y|^2; all over |E|^2 + |Y|^2
 FOLLOWING = const(_FILTER_END)
 WATCH_END = const(FOLLOWING + 3 * _BANDS)
 
-_FIRST_PRIOR = const(-3 << 16)  # the first partition's uncertainty before anything is known,
+_FIRST_PRIOR = const(-1 << 16)  # the first partition's uncertainty before anything is known,
 _PRIOR_FALL = const(5 << 12)  # and its fall from each to the next
-_LEAST_DRIFT = const(-15 << 16)
+_USUAL_DRIFT = const(-15 << 16)  # while x is loud; a pause should not wear the weights down
 _MOST_DRIFT = const(-2 << 16)
 _PROBED_BIN = const(4)
 _CHANCE_Q24 = const(5 << 18)  # 2.5 times the mean square of a probe that sees only noise
@@ -65,6 +65,13 @@ _THIRTY_ONE_32NDS = const(-3002)
 @micropython.viper
 def prior(partition: int) -> int:
     return _FIRST_PRIOR - partition * _PRIOR_FALL
+
+
+@micropython.viper
+def activity(s: ptr32) -> int:  # out of line
+    """The logarithm of x's loudness over a quarter of the most that it has had, up to 0."""
+    usual = int(log_sum(s[LOUDEST_FAR], _QUIET_FAR)) - 2 * _OCTAVE
+    return int(smaller(s[SLOW_FAR] - usual, 0))
 
 
 @micropython.viper
@@ -102,7 +109,8 @@ def drift_shown(s: ptr32) -> int:  # out of line
         estimated += power
     excess = followed - (3 * ((_BANDS << 14) - estimated) >> 6)
     shown = int(log_of(int(larger(excess, 0)))) - int(log_of(estimated + 256)) + 2 * _OCTAVE
-    return int(clamp(int(log_sum(shown, _LEAST_DRIFT)), _LEAST_DRIFT, _MOST_DRIFT))
+    usual = _USUAL_DRIFT + int(larger(int(activity(s)), -3 * _OCTAVE))
+    return int(smaller(int(log_sum(shown, usual)), _MOST_DRIFT))
 
 
 @micropython.viper
@@ -142,7 +150,7 @@ def note_energies(s: ptr32, far: int, heard: int, error: int) -> int:  # out of 
     s[SLOW_HEARD] = int(_slow_mean(s[SLOW_HEARD], heard))
     s[LOUDEST_FAR] = int(larger(s[LOUDEST_FAR], s[SLOW_FAR]))
     s[LOUDEST_HEARD] = int(larger(s[LOUDEST_HEARD], s[SLOW_HEARD]))
-    lingering = int(larger(s[_GAIN_BOUND] - _OCTAVE // 4, novelty))
+    lingering = int(larger(s[_GAIN_BOUND] - _OCTAVE // 4, novelty + _OCTAVE))
     s[_GAIN_BOUND] = int(clamp(s[LOUDEST_HEARD] - s[LOUDEST_FAR], lingering, _MOST_GAIN))
     return novelty
 
@@ -162,10 +170,3 @@ def doubt(s: ptr32, novelty: int) -> object:  # out of line
                 if s[w + band * _WEIGHT_TILE + _TILE_UNCERTAINTY] < least:
                     s[w + band * _WEIGHT_TILE + _TILE_UNCERTAINTY] = least
         x = int(older(s, x))
-
-
-@micropython.viper
-def activity(s: ptr32) -> int:
-    """The logarithm of x's loudness over a quarter of the most that it has had, up to 0."""
-    usual = int(log_sum(s[LOUDEST_FAR], _QUIET_FAR)) - 2 * _OCTAVE
-    return int(smaller(s[SLOW_FAR] - usual, 0))

@@ -12,22 +12,22 @@ NOTHING = const(-100 << 16)  # stands for the logarithm of 0
 @micropython.viper
 def log_of(value: int) -> int:  # out of line
     """Of 0 to 2^30 - 1, within 0.008: a parabola between powers of two."""
-    if not value:
+    if not value:  # rarely
         return NOTHING
     whole = 29
-    if not value >> 14:
+    if not value >> 14:  # rarely
         value <<= 16
         whole = 13
-    if not value >> 22:
+    if not value >> 22:  # rarely
         value <<= 8
         whole -= 8
-    if not value >> 26:
+    if not value >> 26:  # rarely
         value <<= 4
         whole -= 4
-    if not value >> 28:
+    if not value >> 28:  # rarely
         value <<= 2
         whole -= 2
-    if not value >> 29:
+    if not value >> 29:  # rarely
         value <<= 1
         whole -= 1
     fraction = (value >> 14) - 32768
@@ -35,21 +35,31 @@ def log_of(value: int) -> int:  # out of line
 
 
 @micropython.viper
+def _mantissa(log: int) -> int:
+    """2 to the power of the logarithm's fraction, in Q28."""
+    fraction = (log & 65535) >> 2
+    return (1 << 28) + fraction * (10816 + (fraction * 87 >> 8))
+
+
+@micropython.viper
 def power_of(log: int) -> int:  # out of line
     """Within 0.3%, rounded down, and less than 2^29."""
     down = 28 - (log >> 16)
-    if down > 28:
-        return 0
-    if down < 0:
-        return (1 << 29) - 1
-    fraction = (log & 65535) >> 2
-    return ((1 << 28) + fraction * (10816 + (fraction * 87 >> 8))) >> down
+    if down >> 5:  # rarely
+        return 0 if down > 0 else (1 << 29) - 1
+    return int(_mantissa(log)) >> down
 
 
 @micropython.viper
 def log_sum(first: int, second: int) -> int:  # out of line
     """The logarithm of the sum. What the smaller adds is right to 0.5%, however little it is."""
-    if first < second:
-        first, second = second, first
-    share = int(power_of(second - first + 16 * OCTAVE))
+    apart = first - second
+    if apart < 0:  # rarely
+        first = second
+    else:
+        apart = 0 - apart
+    down = 12 - (apart >> 16)
+    if down >> 5:  # rarely
+        return first
+    share = int(_mantissa(apart)) >> down
     return first + ((share * (11819 - (share * (5325 - (share * 1698 >> 16)) >> 16)) + 4096) >> 13)

@@ -36,9 +36,10 @@ TILE_BINS = const(2)
 TILE = const(10)
 EMPTY_EXPONENT = const(-50)
 
-WORK = const(32)  # a frame: sample n is at 2n, and sample 128 + n at 2n + 1
-BAND = const(WORK + 2 * HOP)  # one band, unpacked: 8 real parts, 8 imaginary ones, and 8 spare
-TWIDDLES = const(BAND + 3 * BAND_BINS)  # one for each group of butterflies
+# One band, unpacked: 8 real parts, 8 imaginary ones, and 8 spare; within Thumb's short reach
+BAND = const(8)
+WORK = const(56)  # a frame: sample n is at 2n, and sample 128 + n at 2n + 1
+TWIDDLES = const(WORK + 2 * HOP)  # one for each group of butterflies
 PLACES = const(TWIDDLES + HOP)  # where in WORK the FFT leaves each even bin
 WINDOW_RISE = const(PLACES + HOP // 2)  # the first half of a sine window, Q12
 SPECTRA_END = const(WINDOW_RISE + HOP)
@@ -120,23 +121,25 @@ def _backward(s: ptr32) -> object:  # out of line
 def pack_band(s: ptr32, exponent: int, tile: int) -> object:  # out of line
     """From BAND, whose values are less than 2^29."""
     sizes = 0
-    for i in range(2 * BAND_BINS):  # unroll 4
+    for i in range(2 * BAND_BINS):  # unroll 16
         sizes |= s[BAND + i] ^ (s[BAND + i] >> 31)
     up = 29 - int(bit_length(sizes))
-    power = 0
-    for i in range(BAND_BINS):  # unroll 1
+    for i in range(BAND_BINS):  # unroll 8
         real = ((s[BAND + i] << up >> 16) + 1) >> 1
         imaginary = ((s[BAND + BAND_BINS + i] << up >> 16) + 1) >> 1
         s[tile + TILE_BINS + i] = int(paired(real, imaginary))
-        power += real * real + imaginary * imaginary
-    s[tile + TILE_EXPONENT] = exponent + 17 - up if power else EMPTY_EXPONENT
-    note_power(s, tile, power)
+    s[tile + TILE_EXPONENT] = exponent + 17 - up if sizes else EMPTY_EXPONENT
+    s[tile + TILE_POWER] = int(tile_power(s, tile))
 
 
 @micropython.viper
-def note_power(s: ptr32, tile: int, total: int) -> object:
-    scale = (2 * s[tile + TILE_EXPONENT] - 3) << 16
-    s[tile + TILE_POWER] = int(log_of(total)) + scale if total else _NOTHING
+def tile_power(s: ptr32, tile: int) -> int:  # out of line
+    total = 0
+    for i in range(BAND_BINS):  # unroll 8
+        total += int(squared_size(s[tile + TILE_BINS + i]))
+    if not total:
+        return _NOTHING
+    return int(log_of(total)) + ((2 * s[tile + TILE_EXPONENT] - 3) << 16)
 
 
 @micropython.viper
@@ -167,18 +170,21 @@ def to_spectrum(s: ptr32, exponent: int, first: int, stride: int) -> object:  # 
 
 
 @micropython.viper
-def mean_power(s: ptr32, first: int, stride: int, halvings: int) -> int:  # out of line
-    """The logarithm of the bins' mean power or, with one halving, of their mean size."""
+def mean_power(s: ptr32, first: int) -> int:  # out of line
+    """The logarithm of the mean power of a spectrum that has just been packed."""
     total = _NOTHING
     for band in range(BANDS):
-        total = int(log_sum(total, s[first + band * stride + TILE_POWER] >> halvings))
+        total = int(log_sum(total, s[first + band * TILE + TILE_POWER]))
     return total - (4 << 16)
 
 
 @micropython.viper
 def to_frame(s: ptr32, first: int, stride: int) -> int:  # out of line
     """From 16 tiles to WORK. Returns the exponent."""
-    exponent = (int(mean_power(s, first, stride, 1)) >> 16) - 10
+    sizes = _NOTHING
+    for band in range(BANDS):
+        sizes = int(log_sum(sizes, int(tile_power(s, first + band * stride)) >> 1))
+    exponent = (sizes >> 16) - 14
     for band in range(BANDS):
         tile = first + band * stride
         up = int(clamp(s[tile + TILE_EXPONENT] - exponent + 1, 0, 20))

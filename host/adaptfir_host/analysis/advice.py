@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ..models.choices import QUICKEST_LEARNER
-from ..models.model import filter_models
-from .search import Search
+from ..models.model import path_models
+from .search import Search, delay_for
 from .stage import Stage
 from .trial import ranked
 
@@ -16,18 +16,20 @@ def _covering(search: Search, stage: Stage) -> Stage:
     """A path's faint tail does not show in its estimate, so twice the length is tried too."""
     spec, path = stage.spec, search.path
     taps = max(path.taps_needed(), spec.taps)
-    if taps > filter_models()[spec.name].setting("taps").high // 2 and taps > spec.taps:
+    if taps > path_models()[spec.name].setting("taps").high // 2 and taps > spec.taps:
         spec = replace(spec, name=QUICKEST_LEARNER, settings={})
-    longest = filter_models()[spec.name].setting("taps").high
+    longest = path_models()[spec.name].setting("taps").high
     lengths = [taps, min(2 * taps, longest)] if taps > stage.spec.taps else [taps]
-    stages = (Stage.of(replace(spec, taps=n), path.best_delay(n)) for n in lengths)
+    specs = (replace(spec, taps=n) for n in lengths)
+    stages = (Stage.of(each, delay_for(each, path)) for each in specs)
     return ranked(list(map(search.trial, stages)))[0].stage
 
 
 def _slower(stage: Stage) -> Stage:
-    model = filter_models()[stage.spec.name]({"taps": stage.spec.taps})
+    model = path_models()[stage.spec.name]({"taps": stage.spec.taps})
     kept = {name: value for name, value in stage.spec.settings.items() if name == "shift"}
-    return replace(stage, spec=replace(stage.spec, settings=kept | model.variations()[0]))
+    slowest = next(iter(model.variations()), stage.spec.settings)
+    return replace(stage, spec=replace(stage.spec, settings={**kept, **slowest}))
 
 
 def _options(old: Stage, new: Stage) -> str:

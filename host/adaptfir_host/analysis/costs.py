@@ -49,10 +49,9 @@ def _bare(name: str, size: int, key: str) -> int:
 def _measure(spec: FilterSpec, key: str) -> int:
     """One of `bench`'s figures."""
     own = _bare(spec.name, spec.model.size, key)
-    if not spec.canceller:
-        return own
-    wrapped = next(row for row in _table()["results"] if row["canceller"])
-    own += wrapped[key] - _bare(wrapped["filter"], wrapped["size"], key)
+    if spec.canceller:
+        wrapped = next(row for row in _table()["results"] if row["canceller"])
+        own += wrapped[key] - _bare(wrapped["filter"], wrapped["size"], key)
     return int(own if key == "cycles" else own + 2 * abs(spec.delay))
 
 

@@ -18,6 +18,7 @@ _BAND_EDGES_HZ = np.geomspace(200, 7000, 17)
 _RINGING = 0.3  # of an echo's power, what the next frame may keep
 _MARGIN = 8  # by which an echo may exceed its usual power in a band
 _LEAST_FRAMES = 10
+_FLOOR_SHARE = 0.02  # of the frames, the quietest
 
 
 def _frames(samples: Samples, length: int) -> Floats:
@@ -69,6 +70,16 @@ class FarEnd:
         return cls(span, length, alone) if alone.sum() >= _LEAST_FRAMES else None
 
     def drop_db(self, d: Floats, e: Floats) -> float:
-        frames = (_frames(values[self.span], self.length)[self.alone] for values in (d, e))
-        before, after = (rows.var(axis=1).mean() + 1 / 12 for rows in frames)
+        before, after = (self._powers(values)[self.alone].mean() for values in (d, e))
         return float(decibels(before / after))
+
+    def score_db(self, d: Floats, e: Floats) -> float:
+        """d's steady floor is no echo, and may be wanted: what is eaten of it counts as error."""
+        before, after = self._powers(d), self._powers(e)
+        floor = np.quantile(before, _FLOOR_SHARE)
+        errors = floor + np.abs(after - floor)
+        return float(decibels(before[self.alone].mean() / errors[self.alone].mean()))
+
+    def _powers(self, values: Floats) -> Floats:
+        powers: Floats = _frames(values[self.span], self.length).var(axis=1) + 1 / 12
+        return powers

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ..models.choices import QUICKEST_LEARNER
-from ..models.model import filter_models
+from ..models.model import filter_models, path_models
 from ..models.spec import FilterSpec
 from ..vectors import Samples
 from .far_end import FarEnd
@@ -13,7 +13,6 @@ from .path import PathEstimate, loudest_stretch
 from .stage import Stage
 from .trial import Trial, ranked, try_stage
 
-_LENGTHS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
 _SHORT = 8
 _NOTICEABLE_DB = 0.2
 _SAMPLES_A_TAP = 16  # a filter cannot be judged on fewer
@@ -25,6 +24,10 @@ class Limits:
     bare: bool = False
     affordable: Callable[[FilterSpec], bool] = lambda spec: True
     most_samples: int = 2**17
+
+
+def delay_for(spec: FilterSpec, path: PathEstimate) -> int:
+    return path.best_delay(path_models()[spec.name]({"taps": spec.taps}).onset_taps)
 
 
 class Search:
@@ -61,6 +64,8 @@ class Search:
     def with_room(self, stage: Stage) -> Trial:
         """Raises `shift` while the weights stop at their limit, and that helps."""
         best = self.trial(stage)
+        if not best.at_limit:
+            return best
         shifts = filter_models()[stage.spec.name].setting("shift")
         for shift in range(stage.spec.settings.get("shift", 0) + 1, shifts.high + 1):
             if not best.at_limit:
@@ -75,18 +80,15 @@ class Search:
         return next(iter(ranked([*others, *map(self.with_room, fitting)])), None)
 
     def _sized(self, spec: FilterSpec, taps: int) -> Stage:
-        delay = self._limits.delay
-        return Stage.of(
-            replace(spec, taps=taps), self.path.best_delay(taps) if delay is None else delay
-        )
+        spec, delay = replace(spec, taps=taps), self._limits.delay
+        return Stage.of(spec, delay_for(spec, self.path) if delay is None else delay)
 
     def _lengths(self, spec: FilterSpec) -> list[int]:
         """Powers of two, and the longest that fits the budget."""
-        longest = min(
-            filter_models()[spec.name].setting("taps").high, max(len(self._d) // _SAMPLES_A_TAP, 2)
-        )
+        family = path_models()[spec.name]
+        longest = min(family.setting("taps").high, max(len(self._d) // _SAMPLES_A_TAP, 2))
         fits = self._limits.affordable
-        lengths = [n for n in _LENGTHS if n <= longest and fits(self._sized(spec, n).spec)]
+        lengths = [n for n in family.lengths if n <= longest and fits(self._sized(spec, n).spec)]
         if lengths and 2 * lengths[-1] <= longest:
             beyond = range(lengths[-1] * 5 // 4, 2 * lengths[-1], max(lengths[-1] // 16, 1))
             lengths += [n for n in beyond if n > 2 and fits(self._sized(spec, n).spec)][-1:]
@@ -126,16 +128,34 @@ class Search:
         short = replace(spec, taps=min(self._lengths(spec)[-1], _SHORT))
         return self._best([Stage(short)], best)  # a tone's correlation has peaks at any lag
 
+    def _best_alone(self, name: str, guide: Trial | None) -> Trial | None:
+        """Of a family that needs no Canceller. It is for long paths, and for calls.
+
+        Suppressing would hide a wrong length, so it is tried last. And only a call shows when
+        there is nothing wanted for it to eat.
+        """
+        family = path_models()[name]
+        is_long = guide and 2 * guide.stage.spec.taps >= family.lengths[0]
+        if self._limits.bare or not (self._far_end or (is_long and self.path.found)):
+            return None
+        linear = FilterSpec(name, 1, family.linear_settings)
+        best = self._best_length(linear, [family.usual_taps // 2])
+        if best is None or not self._far_end:
+            return best
+        return self._best([replace(best.stage, spec=replace(best.stage.spec, settings={}))], best)
+
     def best_of(self, name: str, thorough: bool = False) -> Trial | None:
         """None if no length will do. A `thorough` search tries other steps too."""
-        family = filter_models()[name]
-        spec = FilterSpec(name, 1, canceller=not self._limits.bare)
-        best = self._guide(replace(spec, name=QUICKEST_LEARNER))
+        family = path_models()[name]
+        spec = FilterSpec(QUICKEST_LEARNER, 1, canceller=not self._limits.bare)
+        best = self._guide(spec)
+        if name not in filter_models():
+            return self._best_alone(name, best)
         if name != QUICKEST_LEARNER:
             taps = best.stage.spec.taps if best else _SHORT
             if taps > family.setting("taps").high and not thorough:
                 return None
-            best = self._best_length(spec, [taps])
+            best = self._best_length(replace(spec, name=name), [taps])
         if best is None:
             return None
         best = self._best_delay(best)

@@ -15,15 +15,20 @@ class Stage:
 
     @classmethod
     def of(cls, spec: FilterSpec, delay: int) -> "Stage":
-        return cls(replace(spec, delay=delay) if spec.canceller else spec, delay)
+        return cls(replace(spec, delay=delay) if spec.has_delay_line else spec, delay)
+
+    @property
+    def latency(self) -> int:
+        """On a board, where a bare filter's d must wait for an x that comes after it."""
+        return self.spec.model.latency if self.spec.has_delay_line else max(-self.delay, 0)
 
     def varied(self, **settings: object) -> "Stage":
         return replace(self, spec=replace(self.spec, settings={**self.spec.settings, **settings}))
 
     def vectors(self, x: Samples, d: Samples) -> tuple[Samples, Samples]:
-        """x and d as the device gets them. Canceller's negative delay makes its output late, so
-        the last samples are repeated to flush it. A bare filter has no delay, so x is moved."""
-        if not self.spec.canceller:
+        """x and d as the device gets them. If its output is late, the last samples are
+        repeated to flush it. A bare filter has no delay, so x is moved."""
+        if not self.spec.has_delay_line:
             return moved(x, self.delay), d
         late = self.spec.model.latency
         return (np.pad(x, (0, late), "edge"), np.pad(d, (0, late), "edge")) if late else (x, d)

@@ -88,7 +88,7 @@ def try_stage(stage: Stage, x: Samples, d: Samples, far_end: FarEnd | None) -> T
     reference.process(*(vector[:late] for vector in fed))
     fed = [vector[late:] for vector in fed]
     if far_end:
-        score = far_end.drop_db(d, reference.process(*fed))
+        score = far_end.score_db(d, reference.process(*fed))
     else:
         score = _held_score(model, reference, fed, moved(x, stage.delay).astype(float), d)
     return Trial(stage, score, model.is_at_limit(model.weights_of(reference)))

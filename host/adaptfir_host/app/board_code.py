@@ -40,7 +40,7 @@ def _chain(job: Job, name: str, first_filter: int, numbered: bool) -> list[str]:
     for number, link in enumerate(job.wired()[0], first_filter):
         f = f"f{number}" if numbered else "f"
         filters.append(f"{f} = {link.stage.spec.code()}")
-        delay = 0 if link.stage.spec.canceller else link.stage.delay
+        delay = 0 if link.stage.spec.has_delay_line else link.stage.delay
         parts += [f"Delay({-delay})"] * (delay < 0)
         parts.append(f"({f}, {_input(link.x, job, delay)})" if link.x else f)
     return [*filters, f"{name} = Chain(", *(f"    {part}," for part in parts), ")"]

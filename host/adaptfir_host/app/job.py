@@ -78,13 +78,13 @@ class Job:
     def wired(self) -> tuple[list[Link], int]:
         """The links as they run in a row, and the samples by which their output is late.
 
-        A negative delay makes d late, so the x of each later link must wait as long.
+        A negative delay or a latency makes d late, so the x of each later link must wait as long.
         """
         links, late = [], 0
         for link in self.links:
             delay = link.stage.delay + late if link.x else 0
             links.append(replace(link, stage=Stage.of(link.stage.spec, delay)))
-            late += max(-delay, 0)
+            late += links[-1].stage.latency
         return links, late
 
     def feed(self, run: Runner) -> tuple[Samples, Samples]:
@@ -102,7 +102,7 @@ class Job:
         e = np.pad(d, (0, late), "edge")  # to flush what is late
         for link in links:
             x = np.pad(fronted(link.x.samples), (0, late), "edge") if link.x else None
-            if x is not None and not link.stage.spec.canceller:  # which has its own delay line
+            if x is not None and not link.stage.spec.has_delay_line:
                 delay = link.stage.delay
                 x, e = moved(x, max(delay, 0)), moved(e, max(-delay, 0))
             e = run(link.stage.spec, x, e)

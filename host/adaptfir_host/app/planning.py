@@ -8,13 +8,13 @@ import numpy as np
 
 from ..analysis.front_end import FrontEnd
 from ..analysis.path import MOST_DELAY, PathEstimate
-from ..analysis.search import Limits, Search
+from ..analysis.search import Limits, Search, delay_for
 from ..analysis.stage import Stage
 from ..analysis.trial import float_output, ranked
 from ..errors import InputError
 from ..models.choices import CHOSEN_FROM
 from ..models.hum import alias_hz
-from ..models.model import filter_models
+from ..models.model import path_models
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
 from ..recordings import Recording
@@ -50,7 +50,7 @@ def _as_asked(request: Request, path: PathEstimate, notes: list[str]) -> Stage:
     assert request.spec
     if request.delay is not None:
         return Stage.of(request.spec, request.delay)
-    delay = path.best_delay(request.spec.taps)
+    delay = delay_for(request.spec, path)
     notes.append(remarks.found_delay(path, delay))
     return Stage.of(request.spec, delay)
 
@@ -58,7 +58,7 @@ def _as_asked(request: Request, path: PathEstimate, notes: list[str]) -> Stage:
 def plan_cancelling(job: Job, request: Request) -> Job:
     """Each reference's filter works on what the one before it left."""
     xs, left = job.recording.xs, job.steady_d()
-    if request.spec and request.spec.name not in filter_models():
+    if request.spec and request.spec.name not in path_models():
         return replace(job, links=[Link(Stage(request.spec), next(iter(xs), None))])
     if not xs:
         return job  # the front end alone

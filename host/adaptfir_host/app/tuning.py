@@ -11,7 +11,7 @@ from ..analysis.trial import Trial, float_output, ranked
 from ..device.device import Device
 from ..errors import InputError
 from ..models.choices import QUICKEST_LEARNER
-from ..models.model import filter_models
+from ..models.model import filter_models, path_models
 from ..models.spec import FilterSpec
 from ..vectors import cancelled_db, sha256
 from . import remarks
@@ -76,7 +76,7 @@ def _nothing_fits(job: Job, budget: Budget, specs: list[FilterSpec]) -> InputErr
 
 def cancelling_candidates(job: Job, budget: Budget, tried: Callable[[], object]) -> list[Candidate]:
     refuse_same_signal(job.recording, job.d)
-    xs, names = job.recording.xs, [name for name in filter_models() if is_measured(name)]
+    xs, names = job.recording.xs, [name for name in path_models() if is_measured(name)]
     limits = Limits(
         affordable=lambda spec: budget.allows(_cost_with(job, spec)),
         most_samples=_MOST_SEARCH_SAMPLES,
@@ -88,9 +88,8 @@ def cancelling_candidates(job: Job, budget: Budget, tried: Callable[[], object])
         search = Search(samples, left, job.rate, limits, tried)
         found = {name: search.best_of(name, thorough=True) for name in names}
         if not (trials := [trial for trial in found.values() if trial]):
-            raise _nothing_fits(
-                job, budget, [FilterSpec(name, 2, canceller=True) for name in names]
-            )
+            smallest = [FilterSpec(n, 2, canceller=True) for n in names if n in filter_models()]
+            raise _nothing_fits(job, budget, smallest)
         for name, trial in found.items():
             chains[name].append(trial)
         explained |= search.explains(ranked(trials)[0])

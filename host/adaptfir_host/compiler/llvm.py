@@ -91,6 +91,20 @@ def _ir_type(kind: str) -> ir.Type:
     return ADDRESS if kind in POINTER_BYTES else WORD
 
 
+def _sign_extended(node: ast.BinOp) -> ast.expr | None:
+    """The v in `signed16`'s ((v + 32768) & 65535) - 32768, which LLVM sees only after a load."""
+    match node:
+        case ast.BinOp(
+            ast.BinOp(
+                ast.BinOp(v, ast.Add(), ast.Constant(32768)), ast.BitAnd(), ast.Constant(65535)
+            ),
+            ast.Sub(),
+            ast.Constant(32768),
+        ):
+            return v
+    return None
+
+
 def _summands(index: ast.expr) -> tuple[list[ast.expr], int]:
     """A sum's terms in their order, less its constants, and the sum of those."""
     match index:
@@ -346,6 +360,8 @@ class _Body:
             case ast.Subscript(pointer, index):
                 address, item = self._item(pointer, index)
                 return b.zext(b.load(address, typ=item), WORD)
+            case ast.BinOp() if low_half := _sign_extended(node):
+                return b.sext(b.trunc(self._value(low_half), ir.IntType(16)), WORD)
             case ast.BinOp(left, ast.FloorDiv(), right) if not self._unit.divides:
                 return self._call_kernel("_afir_long_division", [left, right])
             case ast.BinOp(left, operator, right):

@@ -183,8 +183,15 @@ class Loops(ast.NodeTransformer):
         fence = [ast.Expr(call(FENCE, *map(load, _sums(loop.body))))] * (times > 1)
         lead, end = walks[0], self._names.fresh("end")
 
+        def in_a_row(turns: int) -> list[ast.stmt]:
+            return [s for turn in range(turns) for s in (*body_at(turn), *clone(fence))]
+
+        assert isinstance(loop.iter, ast.Call)
+        if ast.unparse(loop.iter.args[1]) == str(times):
+            return [*code, *in_a_row(times)]
+
         def rounds(turns: int, stop: str) -> ast.While:
-            body = [s for turn in range(turns) for s in (*body_at(turn), *clone(fence))]
+            body = in_a_row(turns)
             body += [found.advance(turns) for found in walks]
             if counts:
                 body.append(assign(counter, _plus(load(counter), turns)))

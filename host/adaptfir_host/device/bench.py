@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..compiler.package import build_package
 from ..errors import InputError
-from ..models.model import FilterModel, all_models, filter_models, named_models
+from ..models.model import PathModel, all_models, filter_models, named_models
 from ..models.signals import identification
 from ..models.spec import FilterSpec
 from ..vectors import Samples
@@ -36,6 +36,11 @@ def check_block(block: int) -> None:
         raise InputError(f"--block must be a power of two up to {WARM_UP}, not {block}")
 
 
+def _batched(spec: FilterSpec, block: int) -> int:
+    """In the usual blocks, one would have all of a batch's work and the next none."""
+    return max(block, spec.model.batch) if block == BLOCK else block
+
+
 def standard_rows(
     names: list[str], lengths: list[int], block: int = BLOCK
 ) -> list[tuple[FilterSpec, int]]:
@@ -43,17 +48,17 @@ def standard_rows(
     check_block(block)
     if not names and not lengths:
         timed = (row for model in all_models() for row in model.timed())
-        return [(spec, STEP if singly else block) for spec, singly in timed]
+        return [(spec, STEP if singly else _batched(spec, block)) for spec, singly in timed]
     rows = []
     for name in names or filter_models():
         family = named_models().get(name)
-        if family and issubclass(family, FilterModel):
+        if family and issubclass(family, PathModel):
             usual = [spec.taps for spec, singly in family.timed() if not singly]
             longest = family.setting("taps").high
             rows += [FilterSpec(name, n) for n in lengths or usual if names or n <= longest]
         else:
             rows.append(family.timed()[0][0] if family else FilterSpec(name))
-    return [(spec, block) for spec in rows]
+    return [(spec, _batched(spec, block)) for spec in rows]
 
 
 class Bench:
@@ -101,7 +106,8 @@ class Bench:
         device = self._device
         device.create(block)
         self._warm_up(block)
-        count, piece = TIMED if length > 1 else _TIMED_SINGLY, max(length, BLOCK)
+        singly = max(_TIMED_SINGLY, block.model.batch if isinstance(block, FilterSpec) else 1)
+        count, piece = TIMED if length > 1 else singly, max(length, BLOCK)
         starts = range(WARM_UP, WARM_UP + count, piece)
         totals, worsts = zip(
             *(device.call("time", length, at, piece) for at in starts), strict=True

@@ -15,7 +15,7 @@ from ..vectors import Floats, Samples, decibels, mean_square
 from . import curves
 
 _ANCHORS = 16
-_HORIZON = 64  # samples that the reference runs from each anchor
+_HORIZON = 64  # samples that the reference runs from each anchor, once its own work shows
 _LEAST_SPAN = 32
 _MOST_CHECKPOINT_ITEMS = 4000  # a board needs the RAM for a copy
 
@@ -63,9 +63,10 @@ class Parting:
     def _pace_faults(self, misses: list[curves.Miss]) -> Iterator[str]:
         first, last = min(m.span.start for m in misses), max(m.span.stop for m in misses)
         apart = []
-        for start in np.linspace(first, last - _HORIZON, _ANCHORS).astype(int).tolist():
-            reference = self._resumed_run(self._state_at(start), start, start + _HORIZON)
-            apart.append(self._apart_db(reference, slice(start, start + _HORIZON)))
+        horizon = min(_HORIZON + 2 * self._model.latency, last - first)
+        for start in np.linspace(first, last - horizon, _ANCHORS).astype(int).tolist():
+            reference = self._resumed_run(self._state_at(start), start, start + horizon)
+            apart.append(self._apart_db(reference, slice(start, start + horizon)))
         if abs(usual := np.median(apart)) > curves.SECOND_HALF_DB:
             yield f"from its own states, too, the device is {usual:+.1f} dB from the reference"
 

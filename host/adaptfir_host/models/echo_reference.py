@@ -53,10 +53,6 @@ def in_bins(values: Floats) -> Floats:
     return values.repeat(BAND_BINS, axis=-1)
 
 
-def _zeros(count: int, kind: type = float) -> Any:
-    return field(default_factory=lambda: np.zeros(count, kind))
-
-
 @dataclass
 class Lifter:
     offset: float = 0.0
@@ -76,9 +72,10 @@ class Kalman:
     def __init__(self, taps: int) -> None:
         count = -(-taps // HOP)
         self.taps = taps
-        self.prior = 2 ** (-3 - 5 / 16 * np.arange(count))[:, None]
+        self.prior = 2 ** (-1 - 5 / 16 * np.arange(count))[:, None]
         self.history, self.weights = np.zeros((2, count, HOP), complex)
         self.uncertainty = self.prior * np.ones(BANDS)
+        self.sizes = np.zeros((count, BANDS))  # the weights' power when they were last tidied
         self.noise = np.zeros(BANDS)
         self.turn = 0
 
@@ -93,12 +90,11 @@ class Kalman:
         self.noise = self.noise + (in_bands(power(error)) - self.noise) / 8
         band_residual = in_bands(residual)
         base = band_residual / 32 + 6 * self.noise + LEAST_POWER
-        largest = in_bands(power(self.weights)).max(axis=0)
-        least_size = np.maximum(largest / 32, gain_bound / 2**11)
+        least_size = np.maximum(self.sizes.max(axis=0) / 32, gain_bound / 2**11)
         gain = in_bins(self.uncertainty) * self.history.conj()
         self.weights = self.weights + gain * (error / (residual + in_bins(base)))
         share = self.uncertainty * in_bands(power(self.history)) / (band_residual + base)
-        new = drift * np.maximum(in_bands(power(self.weights)), least_size)
+        new = drift * np.maximum(self.sizes, least_size)
         kept = np.minimum(self.uncertainty * np.exp(-share / 2 - drift), gain_bound)
         self.uncertainty = kept + np.minimum(new, 2**10)
         return float(share.sum())
@@ -112,6 +108,7 @@ class Kalman:
         taps = to_frame(self.weights[turn])[:HOP] * (1 - fading)
         taps[self.taps - turn * HOP :] = 0
         self.weights[turn] = to_spectrum(taps, 0)
+        self.sizes[turn] = in_bands(power(self.weights[turn]))
         self.turn = (turn + 1) % len(self.weights)
 
     def path(self) -> Floats:
@@ -121,8 +118,8 @@ class Kalman:
 @dataclass
 class Watch:
     probes: Spectrum
-    cross: Spectrum = _zeros(BANDS, complex)
-    estimated: Floats = _zeros(BANDS)
+    cross: Spectrum = field(default_factory=lambda: np.zeros(BANDS, complex))
+    estimated: Floats = field(default_factory=lambda: np.zeros(BANDS))
     slow_error: float = 1.0
     slow_far: float = 1.0
     slow_heard: float = 1.0
@@ -139,7 +136,7 @@ class Watch:
         self.loudest_far = max(self.loudest_far, self.slow_far)
         self.loudest_heard = max(self.loudest_heard, self.slow_heard)
         shown = min(self.loudest_heard / self.loudest_far, MOST_GAIN)
-        self.gain_bound = max(shown, self.gain_bound / 2**0.25, novelty)
+        self.gain_bound = max(shown, self.gain_bound / 2**0.25, 2 * novelty)
         return novelty
 
     def follow(self, error: Spectrum, echo: Spectrum) -> None:
@@ -151,7 +148,8 @@ class Watch:
     def drift(self) -> float:
         followed = (power(self.cross) / (self.estimated + 2**-10)).sum()
         excess = max(followed - 3 / 64 * (BANDS - self.estimated.sum()), 0)
-        return float(min(2**-15 + 4 * excess / (self.estimated.sum() + 2**-6), 1 / 4))
+        usual = 2**-15 * max(self.activity(), 1 / 8)
+        return float(min(usual + 4 * excess / (self.estimated.sum() + 2**-6), 1 / 4))
 
     def probe(self, history: Spectrum, error: Spectrum) -> None:
         products = history[:, PROBED_BINS].conj() * error[PROBED_BINS]
@@ -161,7 +159,8 @@ class Watch:
     def least_uncertainty(self) -> Floats:
         """Of each partition, as its probes show it."""
         excess = power(self.probes).mean(axis=1, keepdims=True) - 2.5 / 32
-        return 2 * excess * min(self.slow_error / self.slow_far, MOST_GAIN)
+        least: Floats = 2 * excess * min(self.slow_error / self.slow_far, MOST_GAIN)
+        return least
 
     def activity(self) -> float:
         return min(4 * self.slow_far / (self.loudest_far + 2**13), 1)
@@ -172,18 +171,21 @@ class Mute:
     hold: int = 0
     hops: int = 0
     energy: float = 1.0
+    margins: tuple[float, ...] = ()  # the logs of the last hop's ratios to their thresholds
 
     def holds(self, is_flat: bool, heard: float, error: float, overlap: float) -> bool:
         """`overlap` is the dot product of d and the estimate."""
-        faint = error > 16 * heard
+        ratios = error / heard / 16, 2 * overlap**2 / heard / error, heard / self.energy / 16
+        self.margins = tuple(np.log(np.array([*ratios, heard / error / 2]) + NOTHING))
+        faint, alike, revived, cancels = (margin > 0 for margin in self.margins)
         if is_flat:
             self.hold, self.energy = HOLD_HOPS, heard
-        elif faint and overlap**2 < heard * error / 2:
+        elif faint and not alike:
             self.hops = min(self.hops + 1, MOST_MUTED_HOPS)
             self.hold, self.energy = HOLD_HOPS * (self.hops < MOST_MUTED_HOPS), heard
         else:
-            self.hold = 0 if faint or heard > 16 * self.energy else max(self.hold - 1, 0)
-        if error < heard / 2:
+            self.hold = 0 if faint or revived else max(self.hold - 1, 0)
+        if cancels:
             self.hops = 0
         return self.hold > 0
 
@@ -191,10 +193,10 @@ class Mute:
 @dataclass
 class Suppressor:
     near: float = 0.0
-    leftovers: Floats = _zeros(HOP)
-    passed: Floats = _zeros(HOP)
-    earlier_error: Floats = _zeros(HOP)
-    pending: Floats = _zeros(HOP)
+    leftovers: Floats = field(default_factory=lambda: np.zeros(HOP))
+    passed: Floats = field(default_factory=lambda: np.zeros(HOP))
+    earlier_error: Floats = field(default_factory=lambda: np.zeros(HOP))
+    pending: Floats = field(default_factory=lambda: np.zeros(HOP))
 
     def taken(self, error: Floats, estimate: Floats, echo: Spectrum, residual: Floats) -> Floats:
         """All that is to be taken from the hop before this one."""
@@ -209,12 +211,13 @@ class Suppressor:
         gain = np.maximum(ratio / (1 + ratio), 2**-6)
         self.passed = gain**2 * heard
         going = to_frame(frame * (1 - gain)) * _WINDOW
-        taken, self.pending = self.pending + going[:HOP], estimate + going[HOP:]
+        taken: Floats = self.pending + going[:HOP]
+        self.pending = estimate + going[HOP:]
         return taken
 
 
 # Undoes the lift: row n weighs the last output before the hop, and then its inputs.
-_LOWERING = np.tril(LIFT ** np.abs(np.subtract.outer(np.arange(HOP + 1), np.arange(HOP + 1))))[1:]
+LOWERING = np.tril(LIFT ** np.abs(np.subtract.outer(np.arange(HOP + 1), np.arange(HOP + 1))))[1:]
 
 
 class EchoReference:
@@ -230,6 +233,7 @@ class EchoReference:
         self.last_taken = 0.0
         self.new_x, self.new_d, self.earlier_x, self.earlier_d = np.zeros((4, HOP))
         self.outputs = np.zeros(HOP)
+        self.error, self.share = np.zeros(HOP), 0.0  # of the last hop, for the judge
 
     @property
     def weights(self) -> Floats:
@@ -260,7 +264,7 @@ class EchoReference:
         echo, residual = self.kalman.estimate(to_spectrum(self.earlier_x, x))
         self.earlier_x = x
         estimate = np.clip(to_frame(echo)[HOP:], -MOST_ESTIMATE, MOST_ESTIMATE)
-        error = d - estimate
+        self.error = error = d - estimate
         heard, left = d @ d + 1, error @ error + 1
         if not self.mute.holds(not np.ptp(self.new_d), heard, left, d @ estimate):
             self._learn(to_spectrum(0, error), echo, residual, heard, left)
@@ -270,16 +274,16 @@ class EchoReference:
         if self.suppressor:
             taken = self.suppressor.taken(d - taken, taken, echo, residual)
             came, self.earlier_d = self.earlier_d, came
-        taken = _LOWERING @ np.append(self.last_taken, taken)
+        taken = LOWERING @ np.append(self.last_taken, taken)
         self.outputs, self.last_taken = saturated(came - taken), taken[-1]
 
     def _learn(self, error: Spectrum, echo: Spectrum, residual: Floats, *energies: float) -> None:
         kalman, watch = self.kalman, self.watch
         novelty = watch.note_energies(power(kalman.history[0]).mean() / 2 + 1, *energies)
         watch.follow(error, echo)
-        share = kalman.learn(error, residual, watch.drift(), watch.gain_bound)
+        self.share = kalman.learn(error, residual, watch.drift(), watch.gain_bound)
         watch.probe(kalman.history, error)
         least = np.maximum(watch.least_uncertainty(), novelty * kalman.prior)
         kalman.uncertainty = np.maximum(kalman.uncertainty, least)
-        if share > LEAST_SHARE:
+        if self.share > LEAST_SHARE:
             kalman.tidy(watch.activity())

@@ -59,6 +59,7 @@ class Model(ABC):
     step_label = "effective step"
     step_fields: Sequence[str] = ()  # what `step_size` reads
     hop = 1  # samples between its decisions, which is where lock step looks
+    batch = 1  # samples whose work it does at once
     stride = 1  # samples in, for each one out
     takes_from_d = True  # whether e is d less something, rather than a signal of its own
     latency = 0  # samples by which e is later than d
@@ -196,12 +197,13 @@ class Model(ABC):
         return [(cls.example(), False)]
 
 
-class FilterModel(Model):
-    """A family that learns a path from x to d, and so can go inside Canceller and be tuned."""
+class PathModel(Model):
+    """A family that learns a path from x to d, and so can be tuned."""
 
     arguments = ("taps",)
-    weight_limit: float
-    speed: Speed
+    usual_taps: ClassVar[int] = 16  # of `run`, when a user names the filter alone
+    lengths: ClassVar[Sequence[int]] = tuple(2**power for power in range(1, 11))  # worth a search
+    linear_settings: Mapping[str, Any] = {}  # those under which e is d less a filtered x, no more
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         most = self.setting("taps").high
@@ -210,6 +212,21 @@ class FilterModel(Model):
         super().__init__(given)
         self.taps: int = self.chosen["taps"]
         self.size = self.taps
+        self.onset_taps = self.taps  # among which a delay should put the path's start
+
+    def variations(self) -> list[dict[str, Any]]:
+        """Other settings that `tune` should try, the slowest first."""
+        return []
+
+
+class FilterModel(PathModel):
+    """One that decides at each sample, and so can go inside Canceller."""
+
+    weight_limit: float
+    speed: Speed
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        super().__init__(given)
         self.shift: int = self.chosen.get("shift", 0)
 
     @abstractmethod
@@ -228,10 +245,6 @@ class FilterModel(Model):
     def used_weights(self, reference: Any) -> Floats:
         weights: Floats = self.weights_of(reference) * 2**self.shift
         return weights
-
-    def variations(self) -> list[dict[str, Any]]:
-        """Other settings that `tune` should try, the slowest first."""
-        return []
 
     def lock_step(
         self,
@@ -283,6 +296,10 @@ def all_models() -> list[type[Model]]:
 
 def named_models() -> dict[str, type[Model]]:
     return {model.name: model for model in all_models() if model.name}
+
+
+def path_models() -> dict[str, type[PathModel]]:
+    return {name: m for name, m in named_models().items() if issubclass(m, PathModel)}
 
 
 def filter_models() -> dict[str, type[FilterModel]]:

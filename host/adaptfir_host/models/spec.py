@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError
-from .model import FilterModel, Model, Recipe, filter_models, named_models
+from .model import FilterModel, Model, Recipe, named_models, path_models
 
 
 def expression(value: Any) -> str:
@@ -46,19 +46,27 @@ class FilterSpec:
 
         family = named_models().get(self.name) if isinstance(self.name, str) else None
         if family is None:
-            choices = ", ".join(filter_models())
+            choices = ", ".join(path_models())
             raise InputError(f"no filter is called {self.name!r}; choose from {choices}")
-        if self.delay and not self.canceller:
+        if self.delay and not self.has_delay_line:
             raise InputError("a delay needs the canceller")
+        if self.delay and "delay" in self.settings:
+            raise InputError("the delay is given twice")
         if "taps" in self.settings:
             raise InputError("taps is no setting; give the length by itself, or as --taps")
         length = {"taps": self.taps} if "taps" in family.arguments else {}
-        model = family({**length, **self.settings})
+        delay = {"delay": self.delay} if self.delay and not self.canceller else {}
+        model = family({**length, **delay, **self.settings})
         if not self.canceller:
             return model
         if not isinstance(model, FilterModel):
             raise InputError(f"{self.name} cannot go inside the canceller")
         return CancellerModel(model, self.delay)
+
+    @property
+    def has_delay_line(self) -> bool:
+        """If not, x must be moved for it."""
+        return self.canceller or any(s.name == "delay" for s in named_models()[self.name].settings)
 
     def classes(self) -> list[str]:
         return _names(self.model.recipe())

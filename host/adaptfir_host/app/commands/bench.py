@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from ...errors import InputError
-from ...models.choices import DEFAULT_FILTER, DEFAULT_TAPS
+from ...models.choices import DEFAULT_FILTER
 from ...progress import progress_bar
 from .. import options, printing
 from ..options import option
@@ -38,6 +38,7 @@ def bench(
     from ...device.bench import Bench, check_block, standard_rows, standard_vectors
     from ...device.device import Block
     from ...device.targets import open_target
+    from ...models.model import PathModel
     from ...models.settings import parse_settings
     from ...models.spec import FilterSpec, filter_name
     from ..planning import hum_spec
@@ -56,7 +57,7 @@ def bench(
     wrapped = canceller or bool(delay)
     if names or taps or wrapped or (chosen and specs == list(front.specs)):
         named = list(map(filter_name, names or [DEFAULT_FILTER] * bool(chosen)))
-        for spec, _ in standard_rows(named, taps or ([] if named else [DEFAULT_TAPS])):
+        for spec, _ in standard_rows(named, taps or ([] if named else [PathModel.usual_taps])):
             given = {**spec.settings, **chosen}
             rows.append((FilterSpec(spec.name, spec.taps, given, wrapped, delay), block))
     inputs = None

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ...errors import InputError
 from ...files import check_outputs
-from ...models.choices import DEFAULT_FILTER, DEFAULT_TAPS, FILTER_HELP
+from ...models.choices import DEFAULT_FILTER, FILTER_HELP, TAPS_HELP
 from ...progress import progress_bar
 from .. import options, printing
 from ..options import option
@@ -53,9 +53,7 @@ def run(
     band: options.Band = None,
     decimate: options.Decimate = None,
     name: Annotated[str | None, option(FILTER_HELP, "NAME", "--filter")] = None,
-    taps: Annotated[
-        int | None, option(f"The filter's length; {DEFAULT_TAPS} with --filter or --set.", "N")
-    ] = None,
+    taps: Annotated[int | None, option(TAPS_HELP, "N")] = None,
     delay: Annotated[
         str | None, option("Samples by which d lags x (negative if it leads), or auto.", "N|auto")
     ] = None,
@@ -84,7 +82,7 @@ def run(
     """
     from ...device.targets import open_target
     from ...judge.replay import save_runs
-    from ...models.model import filter_models
+    from ...models.model import PathModel, filter_models, path_models
     from ...models.settings import parse_settings
     from ...models.spec import FilterSpec, filter_name
     from ...recordings import read_recording
@@ -112,10 +110,13 @@ def run(
     if not any(modes.values()) and (name or taps is not None or chosen):
         name = filter_name(name or DEFAULT_FILTER)
         wrapped = not bare and name in filter_models()
-        spec = FilterSpec(name, DEFAULT_TAPS if taps is None else taps, chosen, wrapped)
+        usual_taps = path_models().get(name, PathModel).usual_taps
+        spec = FilterSpec(name, usual_taps if taps is None else taps, chosen, wrapped)
     if spec and spec.model.stride > 1:
         raise InputError("to lower the rate, give --decimate N")
-    lag = _lag(delay or ("0" if spec else "auto"))
+    # A filter with a delay of its own is for echoes, which come late.
+    finds_delay = not spec or (spec.has_delay_line and not spec.canceller and "delay" not in chosen)
+    lag = _lag(delay or ("auto" if finds_delay else "0"))
 
     inputs = block.reference_inputs if block else spec.model.inputs if spec else 2
     needs_x = inputs == 2 and not (hum is not None or notch or enhance)
