@@ -35,6 +35,9 @@ class _Instrument(ast.NodeTransformer):
         if isinstance(operator, ast.FloorDiv):
             return _checked("natural", left), _checked("natural", right)
         if isinstance(operator, ast.RShift):
+            match left, right:
+                case ast.BinOp(value, ast.Add(), ast.Name("half")), _:  # `# apart` may leave it out
+                    left.left = _checked("word", value)
             return _checked("word", left), _checked("distance", right)
         return left, _checked("distance", right) if isinstance(operator, ast.LShift) else right
 

@@ -232,7 +232,9 @@ class Function:
         return ["    " + line for line in lines]
 
     def branch(self, depth, jumps):
-        lines = [f"if {self.condition()}:", *self.block(depth - 1, jumps)]
+        condition = self.condition()
+        hint = "  # rarely" * (len(condition) % 2)  # which must change nothing, true or not
+        lines = [f"if {condition}:{hint}", *self.block(depth - 1, jumps)]
         if self.rng.random() < 0.3:
             lines += [f"elif {self.condition()}:", *self.block(depth - 1, jumps)]
         return lines + self.otherwise(depth, jumps)

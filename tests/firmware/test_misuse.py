@@ -73,6 +73,13 @@ for base, arguments in ((SignData, (3,)), (AMFA, (2,)), (Canceller, ()), (HumCan
     mine, theirs = [(feed(g), g.step(*inputs), g.weights) for g in (f, plain)]
     assert mine == theirs
     assert isinstance(f, base)
+class Louder(LMS):
+    def step(self, x, d):
+        return 2 * super().step(x, d)
+f = Louder(2)
+assert f.step(0, 5) == 10 and error_of(setattr, f, "step", 5) == "AttributeError"
+f.step = max
+assert f.step(3, 4) == 4
 assert {error_of(setattr, f, "taps", 99) for f in (NLMS(2), AMFA(2))} == {"AttributeError"}
 """
 

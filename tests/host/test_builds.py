@@ -25,7 +25,7 @@ from adaptfir_host.judge import selfcheck
 from adaptfir_host.models.model import all_models
 from adaptfir_host.models.signals import tour
 from hosted import hosted_firmware, run_hosted
-from support import built, cli_json, require
+from support import GRADIENT_FILTERS, built, cli_json, require
 from update_lists import NAMES_FILE, PACKAGE_FILE, names_text, package_text
 
 KERNELS = [read_module(name) for name in module_names() if read_module(name).kernels]
@@ -108,6 +108,21 @@ def test_cortex_m4_code_multiplies_and_accumulates(tmp_path):
         (halves[:-1] & 0xFFE0 == 0xFB00) & (halves[1:] >> 12 != 15) & (halves[1:] & 0xC0 == 0)
     )
     assert mla_or_smla.sum() >= 24  # two loops of eight turns, with up to two in each
+
+
+@pytest.mark.parametrize("architecture", ["armv6m", "armv7m", "armv7emsp"])
+def test_every_tap_loop_runs_in_bursts(architecture):
+    """Left to LLVM it would give the same bits, and be slower."""
+    from adaptfir_host.compiler.llvm import Unit
+    from adaptfir_host.compiler.native import machine_code
+
+    programs = package.split("native")[1]
+    for name in GRADIENT_FILTERS:
+        program = optimised(programs["_" + name.replace("-", "_")])
+        loops = Unit(program, name, True, architecture).stand_ins.loops
+        assert len(loops) == (1 if name.startswith(("sign-data", "sign-sign")) else 2)
+        code, _ = machine_code(program, name, architecture)
+        assert all(array("H", loop).tobytes() in code for loop in loops), name
 
 
 @pytest.mark.parametrize("architecture", ["armv6m", "xtensawin", "rv32imc"])

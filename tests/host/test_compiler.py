@@ -1,8 +1,10 @@
 """Whatever the compiler accepts means the same in every build, and the rest is refused."""
 
+import itertools
 import random
 import sys
 import types
+from array import array
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,8 @@ import pytest
 import bare_metal
 import kernel_writer
 from adaptfir_host import InputError, OwnBlock, open_target
-from adaptfir_host.compiler.program import gather
+from adaptfir_host.compiler.llvm import Unit
+from adaptfir_host.compiler.program import gather, optimised
 from adaptfir_host.compiler.single_file import build_file
 from adaptfir_host.compiler.source import parse_module
 from adaptfir_host.device.targets.pico import PICO
@@ -92,6 +95,12 @@ KNOWN_TRAPS = [
     ("return n * 65536 * 65536 + m >> 1", (3, -4), -2),
     ("u = uint(n)\nu >>= m\nreturn int(u) + int(u > uint(n))", (-1, 28), 15),
     ("return n << 30", (1, 0), 2**30),
+    (
+        "t = 0\nfor j in range(m):  # unroll 2\n    t += p[j]\n    for i in range(n):  # unroll 1\n"
+        "        p[i + m] += p[i] - p[n + i]\nreturn t + p[2]",
+        (1, 2),
+        38,
+    ),
 ]
 
 
@@ -137,6 +146,45 @@ def test_known_traps(builds, body, arguments, expected):
 def test_the_rest_is_refused_with_its_file_and_line(build, body, line, words):
     with pytest.raises(InputError, match=rf"^mine\.py:{line}: .*{words}"):
         build_file(Path("mine.py"), with_body(body), build, PICO)
+
+
+BURSTS = """# kernels stay in range
+
+@micropython.viper
+def kernel(s: ptr32, count: int, gain: int) -> int:
+    total = 0
+    for i in range(count):  # unroll {times} # apart
+        s[i] += {change}
+        total += {term}
+    return total
+"""
+# Words read in each turn: one, of which the next turn has it again; one; and two.
+READS = [("s[count + i]", "s[count + i + 1]"), ("s[count + i]",) * 2]
+READS.append(("s[count + 2 * i]", "s[count + 2 * i + 1]"))
+CHANGES = ["{} * gain", "({} * gain + 512) >> 10", "({} * gain + 500) >> 10", "({} + 4) >> 3"]
+CHANGES += ["{} >> 2", "gain", "{} - gain", "s[i] >> 9"]
+TERMS = ["(s[i] >> 16) * {}  # 16-bit factors", "(s[i] >> 18) * {}", "s[i] >> 9", "{} * 3", "i"]
+
+
+@pytest.mark.parametrize("core", ["cortex-m0", "cortex-m3", "cortex-m4"])
+def test_loops_that_are_apart_mean_the_same(core):
+    rng, in_bursts = random.Random(core), 0
+    for (old, new), change, term in itertools.product(READS, CHANGES, TERMS):
+        parts = {"change": change.format(old), "term": term.format(new)}
+        text = BURSTS.format(times=rng.choice([4, 8]), **parts)
+        module = parse_module("generated", Path("generated.py"), text)
+        program = gather(module, ["kernel"])
+        if not Unit(optimised(program), "", True, bare_metal.CORES[core][0]).stand_ins.loops:
+            continue  # it is left to LLVM, like any other loop
+        in_bursts += 1
+        kernel = bare_metal.NativeModule(core, program).globals["kernel"]
+        for count in (0, 3, 8, 21):
+            words = [rng.randint(-(2**27), 2**27) for _ in range(count)]
+            words += [rng.randint(-32768, 32767) for _ in range(2 * count + 1)]
+            found, expected, gain = array("i", words), array("i", words), rng.randint(-999, 999)
+            total = kernel_writer.namespace(text)["kernel"](expected, count, gain)
+            assert (kernel(found, count, gain), found) == (total, expected), text
+    assert in_bursts > 25
 
 
 def test_a_kernel_whose_name_is_rebound_is_refused():

@@ -89,27 +89,31 @@ def run_length(s: ptr32, x: ptr16, d: ptr16, start: int, end: int) -> int:  # ou
 
     A d that is often flat is only coarse, and stops nothing.
     """
-    most = int(clamp(end - start, 0, TICK - (s[AGE] & (TICK - 1))))
-    count = 0
-    while count < most:
-        value = int(signed16(d[start + count]))
-        repeats = 0
-        clipped = (x[start + count] + 32769) & 65534 == 0  # 32767 or -32768
-        if value == s[LAST_D] or clipped:  # rarely
-            if value == s[LAST_D]:
-                repeats = int(clamp(s[REPEATS] + 1, 0, TICK))
-            if (clipped and s[ALLOWANCE]) or (repeats == FLAT and not s[FLAT_TICKS]):
-                if count and s[PACE]:
-                    return count
+    stop = start + int(clamp(end - start, 0, TICK - (s[AGE] & (TICK - 1))))
+    last = s[LAST_D]
+    repeats = s[REPEATS]
+    at = start
+    while at < stop:
+        value = int(signed16(d[at]))
+        clipped = (x[at] + 32769) & 65534 == 0  # 32767 or -32768
+        if value == last or clipped:  # rarely
+            again = int(clamp(repeats + 1, 0, TICK)) * int(value == last)
+            if (clipped and s[ALLOWANCE]) or (again == FLAT and not s[FLAT_TICKS]):
+                if at > start and s[PACE]:
+                    break
                 s[PACE] = 0
             if clipped:
                 s[HOLD] = int(_clipping_reach(s))
-            if repeats == FLAT:
+            if again == FLAT:
                 s[FLAT_TICKS] = _FLAT_MEMORY_TICKS
-        s[LAST_D] = value
-        s[REPEATS] = repeats
-        count += 1
-    return count
+            repeats = again
+        else:
+            repeats = 0
+        last = value
+        at += 1
+    s[LAST_D] = last
+    s[REPEATS] = repeats
+    return at - start
 
 
 @micropython.viper

@@ -158,15 +158,17 @@ def _plan(s: ptr32) -> int:  # out of line
         squares += weight * weight
     root_taps = int(root_bound(s[TAPS]))
     room = 1024  # Q8
-    if length > 2048:
-        room = (1 << 21) // length
+    while room * length > 1 << 21:  # within 5%, and shorter than a division
+        room -= (room >> 5) + 1
     room -= (int(root_bound(squares >> 2)) << 1) + root_taps + 4
     length <<= 5
     if s[KIND] & SIGN_DATA:
         length = root_taps
     budget = -1
     if room > 0:
-        waiting = int(magnitude(s[GAIN])) >> (s[FINE] * _FINE_BITS)
+        waiting = int(magnitude(s[GAIN]))
+        if not s[KIND] & SIGN_DATA and s[FINE]:
+            waiting >>= _FINE_BITS
         budget = ((room << 20) >> (int(bit_length(length)) - 1)) - waiting - 1
     s[BUDGET] = budget
     return budget

@@ -30,9 +30,9 @@ class Block:
 
             stand_in(cls)
         self = object.__new__(cls)
-        # An instance's own member is found in a fraction of the time that a method takes.
-        object.__setattr__(self, "process", self.process)
-        object.__setattr__(self, "step", self.step)
+        # A member is found in a fraction of the time that a method takes.
+        for name in ("process", "step"):
+            object.__setattr__(self, name, getattr(self, name))
         return self
 
     def __setattr__(self, name: str, value: "Any") -> None:

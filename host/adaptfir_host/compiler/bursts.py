@@ -31,7 +31,7 @@ class Core(NamedTuple):
     writing: Lane
     spare: tuple[int, ...]  # for sums, and for what the loop leaves alone
     end: int
-    accumulates: bool  # it has Thumb-2: a product or a shift comes with its addition
+    thumb_2: bool  # with which a product or a shift comes with its addition
     multiplies_halves: bool = False
 
 
@@ -170,7 +170,7 @@ class Plan:
         words, place = found.lane.words, at - found.at
         if at not in found.known:
             _need(0 <= place < len(words))
-            if found.lane == self.core.writing and not self.core.accumulates:
+            if found.lane == self.core.writing and not self.core.thumb_2:
                 (found.known[at],) = self._step("peek one", [], place, (words[place],))
             else:
                 moves_on = found.lane == self.core.reading
@@ -189,7 +189,7 @@ class Plan:
         return self._step(kind, list(map(self._value, operands)), number)[0]
 
     def _operation(self, node: ast.expr) -> tuple[str, list[ast.expr], int]:
-        fuses = self.core.accumulates
+        fuses = self.core.thumb_2
         match node:
             case ast.BinOp(
                 total, ast.Add(), ast.BinOp(value, ast.RShift(), ast.Constant(int(n)))

@@ -19,11 +19,9 @@ from .tree import (
     OFFSET,
     POINTER_BYTES,
     RARELY,
-    Substitute,
     assignments,
     called_name,
     has_mark,
-    load,
     local_types,
     parameter_names,
     parameter_types,
@@ -55,7 +53,6 @@ _COMPARISONS = {
 }
 
 # For processors with no divider. Kernels' quotients are mostly small, and this is quick for those.
-# The fence keeps its `if` a branch, which is quicker there than a choice of values.
 _LONG_DIVISION = """
 def _afir_long_division(numerator: int, denominator: int) -> int:
     bit = 1
@@ -69,7 +66,6 @@ def _afir_long_division(numerator: int, denominator: int) -> int:
     quotient = 0
     while 1:
         if numerator >= denominator:
-            _afir_fence()
             numerator = numerator - denominator
             quotient = quotient | bit
         denominator = denominator >> 1
@@ -166,37 +162,48 @@ class _Body:
                 self._call_kernel(name, arguments)
             case ast.Expr(value):
                 self._value(value)
-            case ast.If(test, body, orelse):
-                yes, no, after = (b.append_basic_block() for _ in range(3))
-                self._rare.update([yes] * has_mark(node, RARELY))
-                self._branch(test, yes, no)
-                for block, statements in ((yes, body), (no, orelse)):
-                    b.position_at_end(block)
-                    if block in self._rare:  # or it may be worked out every time, and selected
-                        self._fence([])
-                    self._block(statements, after)
-                b.position_at_end(after)
+            case ast.If():
+                self._if(node)
             case ast.While() if self._in_bursts(node):
                 pass
             case ast.While() if abreast := self._abreast(node):
                 self._loop_by_offset(node, *abreast)
-            case ast.While(test, body, orelse):
-                self._pin_constants(body)
-                top, inside, ended, after = (b.append_basic_block() for _ in range(4))
-                b.branch(top)
-                b.position_at_end(top)
-                self._branch(test, inside, ended)
-                b.position_at_end(inside)
-                self._loops.append((top, after))
-                self._block(body, top)
-                self._loops.pop()
-                b.position_at_end(ended)
-                self._block(orelse, after)
-                b.position_at_end(after)
+            case ast.While():
+                self._while(node)
             case ast.Continue() | ast.Break():
                 b.branch(self._loops[-1][isinstance(node, ast.Break)])
             case _:
                 raise AssertionError(f"the subset let {ast.dump(node)} through")
+
+    def _if(self, node: ast.If) -> None:
+        b, core = self._b, self._unit.core
+        yes, no, after = (b.append_basic_block() for _ in range(3))
+        if has_mark(node, RARELY):
+            self._rare.add(yes)
+        self._branch(node.test, yes, no)
+        b.position_at_end(yes)
+        # LLVM would work out a short body every time and select, for which Thumb-1 branches anyway.
+        if yes in self._rare or (core and not core.thumb_2):
+            self._fence([])
+        self._block(node.body, after)
+        b.position_at_end(no)
+        self._block(node.orelse, after)
+        b.position_at_end(after)
+
+    def _while(self, loop: ast.While) -> None:
+        b = self._b
+        self._pin_constants(loop.body)
+        top, inside, ended, after = (b.append_basic_block() for _ in range(4))
+        b.branch(top)
+        b.position_at_end(top)
+        self._branch(loop.test, inside, ended)
+        b.position_at_end(inside)
+        self._loops.append((top, after))
+        self._block(loop.body, top)
+        self._loops.pop()
+        b.position_at_end(ended)
+        self._block(loop.orelse, after)
+        b.position_at_end(after)
 
     def _fence(self, values: list[ir.Value]) -> None:
         signature = ir.FunctionType(ir.VoidType(), [WORD] * len(values))
@@ -418,9 +425,7 @@ class Unit:
         self._needs: dict[str, bool] = {}
         self.functions = dict(program.functions)
         if not divides:
-            division = Substitute({"_afir_fence": load(FENCE)}).visit(
-                ast.parse(_LONG_DIVISION).body[0]
-            )
+            division = ast.parse(_LONG_DIVISION).body[0]
             assert isinstance(division, ast.FunctionDef)
             self.functions[division.name] = division
 

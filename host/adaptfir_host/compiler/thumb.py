@@ -11,8 +11,8 @@ from llvmlite import ir
 from .bursts import Core, Lane, Plan, Step, UnsuitedError
 from .runtime import WORD, word
 
-_THUMB_1 = Core(Lane(1, (4, 5)), Lane(0, (6, 7)), spare=(2, 3), end=12, accumulates=False)
-_THUMB_2 = Core(Lane(1, (8, 9, 10, 11)), Lane(0, (4, 5, 6, 7)), (2, 3, 14), 12, accumulates=True)
+_THUMB_1 = Core(Lane(1, (4, 5)), Lane(0, (6, 7)), spare=(2, 3), end=12, thumb_2=False)
+_THUMB_2 = Core(Lane(1, (8, 9, 10, 11)), Lane(0, (4, 5, 6, 7)), (2, 3, 14), 12, thumb_2=True)
 _WITH_DSP = _THUMB_2._replace(multiplies_halves=True)
 CORES = {
     "armv6m": _THUMB_1,
@@ -79,7 +79,7 @@ def _encoded(step: Step, core: Core) -> list[int]:
     registers = [value.register for value in (*step.results, *step.operands)]
     if step.kind == "store":  # stm
         return [0xC000 | core.writing.pointer << 8 | _mask(registers)]
-    return (_thumb_2 if core.accumulates else _thumb_1)(step, registers, core)
+    return (_thumb_2 if core.thumb_2 else _thumb_1)(step, registers, core)
 
 
 def loop_code(plan: Plan) -> list[int]:
@@ -93,7 +93,7 @@ def loop_code(plan: Plan) -> list[int]:
     if plan.carries:
         pointer, last = core.reading.pointer, core.reading.words[-1]
         wide = [0xF850 | pointer, last << 12 | 0xB04]  # ldr.w, moving on
-        body[:0] = wide if core.accumulates else [0xC800 | pointer << 8 | 1 << last]
+        body[:0] = wide if core.thumb_2 else [0xC800 | pointer << 8 | 1 << last]
     return [compare, 0xD000 | len(body) - 1, *body]  # beq
 
 
