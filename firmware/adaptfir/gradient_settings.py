@@ -112,7 +112,7 @@ def configure(
     s[SPAN] = span
     s[WRAP] = WEIGHTS + taps + span
     f._afir_state = s
-    f._afir_parts = zeros("h", 1), zeros("h", 1)  # for step()'s x and d
+    f._afir_pair = zeros("h", 1), zeros("h", 1)  # for step()'s x and d
     unload("gradient_settings", "shared.making")
 
 

@@ -53,34 +53,34 @@ _KIND_BITS = const(7)
 # what is read with it, since a Cortex-M4 loads two words at once.
 
 # Settings
-TAPS = const(2)
-SPAN = const(3)  # slots in one copy of the delay line
-WRAP = const(4)  # where the second copy starts
-LEAK = const(5)  # each sample takes 2^-LEAK of every weight; 0 is none
-RHO = const(6)  # rho is RHO / 2^RHO_SHIFT in units of full scale; 0 fixes the parameter
-RHO_SHIFT = const(7)
-LOW = const(8)  # limits of the parameter that adapts
-HIGH = const(9)
-OUTPUT_SHIFT = const(10)  # turns w.x into halves of an LSB
+KIND = const(2)  # read before the family is known, so within any state
+TAPS = const(3)
+SPAN = const(4)  # slots in one copy of the delay line
+WRAP = const(5)  # where the second copy starts
+LEAK = const(6)  # each sample takes 2^-LEAK of every weight; 0 is none
+RHO = const(7)  # rho is RHO / 2^RHO_SHIFT in units of full scale; 0 fixes the parameter
+RHO_SHIFT = const(8)
+LOW = const(9)  # limits of the parameter that adapts
+HIGH = const(10)
+OUTPUT_SHIFT = const(11)  # turns w.x into halves of an LSB
 
 # State
-_STATE = const(11)
-LIMIT = const(11)  # from Canceller: the largest error to learn from,
-PACE = const(12)  # a factor on the step, of which 0 holds the filter,
-DAMPING = const(13)  # and what NLMS adds to BETA
-BETA = const(14)  # Q20
-STEP = const(15)  # mu, Q24
-SCALE = const(16)  # STEP * PACE as a 15-bit mantissa (for sign-sign, RHO unless it is held),
-SCALE_SHIFT = const(17)  # and the shift that turns f(e) * SCALE into GAIN
-HEAD = const(18)  # the delay line's oldest entry
-GAIN = const(19)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
-FINE = const(20)
-SLACK = const(21)  # how far the sum of x^2 may yet rise before `_book_energy`; LSB^2
-BUDGET = const(22)
-ENERGY_CAP = const(23)  # the budget holds while ENERGY is at most this
-ENERGY = const(24)  # the sum of x^2 in Q20, and its ten lower bits
-ENERGY_LOW = const(25)
-BOOKED_SLACK = const(26)  # SLACK when ENERGY was last up to date
+_STATE = const(12)
+LIMIT = const(12)  # from Canceller: the largest error to learn from,
+PACE = const(13)  # a factor on the step, of which 0 holds the filter,
+DAMPING = const(14)  # and what NLMS adds to BETA
+BETA = const(15)  # Q20
+STEP = const(16)  # mu, Q24
+SCALE = const(17)  # STEP * PACE as a 15-bit mantissa (for sign-sign, RHO unless it is held),
+SCALE_SHIFT = const(18)  # and the shift that turns f(e) * SCALE into GAIN
+HEAD = const(19)  # the delay line's oldest entry
+GAIN = const(20)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
+FINE = const(21)
+SLACK = const(22)  # how far the sum of x^2 may yet rise before `_book_energy`; LSB^2
+BUDGET = const(23)
+ENERGY_CAP = const(24)  # the budget holds while ENERGY is at most this
+ENERGY = const(25)  # the sum of x^2 in Q20, and its ten lower bits
+ENERGY_LOW = const(26)
 MAGNITUDE = const(27)  # the sum of |x|, Q15
 NORM_BITS = const(28)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
 INVERSE = const(29)
@@ -88,10 +88,10 @@ LAST_DRIVE = const(30)  # the drive, f(e), of the sample before
 CORRELATION = const(31)  # b in Q15 (a count for sign-sign), and its 15 lower bits
 CORRELATION_LOW = const(32)
 CARRY = const(33)  # 12 bits below the adapting parameter's unit
-_STATE_END = const(34)
+BOOKED_SLACK = const(34)  # SLACK when ENERGY was last up to date
+_STATE_END = const(35)
 
 # Settings that are seldom read
-KIND = const(34)
 SHIFT = const(35)  # the output is 2^SHIFT w.x
 FIRST_STEP = const(36)
 FIRST_BETA = const(37)
@@ -477,9 +477,9 @@ def process(self: object, x: object, d: object, e: object) -> object:
 @micropython.viper
 def step(self: object, x: object, d: object) -> int:
     s = ptr32(_own_state(self))
-    parts = self._afir_parts
-    xs = ptr16(part(parts, 0))
-    ds = ptr16(part(parts, 1))
+    pair = self._afir_pair
+    xs = ptr16(part(pair, 0))
+    ds = ptr16(part(pair, 1))
     xs[0] = int(sample(x))
     ds[0] = int(sample(d))
     _run(s, xs, ds, ds, 1, _FULL_PACE, 32767, 0)
