@@ -105,7 +105,10 @@ _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
 
 @micropython.viper
 def _pass(s: ptr32, head: int, gain: int, stride: int, fraction: int) -> int:
-    """Equation 1 for the last sample, and w.x in Q28 for this one."""
+    """Equation 1 for the last sample, and w.x in Q28 for this one.
+
+    x(k - L) is two entries after `head`, so the oldest tap's sample is three.
+    """
     total = 0
     half = 1 << fraction >> 1
     for i in range(s[TAPS]):  # unroll 8 # apart
@@ -152,6 +155,7 @@ def _plan(s: ptr32) -> int:  # out of line
     length = int(root_bound((energy >> 2) + 1)) << 1  # Q10
     length = int(larger(length + (length >> 3), int(clamp(length << 1, 0, 2048))))
     s[ENERGY_CAP] = length * length - 1
+    s[SLACK] = s[BOOKED_SLACK] = 0  # it was given under another cap, which may have been higher
     squares = 0
     for i in range(s[TAPS]):  # unroll 1
         weight = s[WEIGHTS + i] >> 21

@@ -194,13 +194,12 @@ class Loops(ast.NodeTransformer):
         if times == 1:
             return [*code, marked(rounds(1, end), ABREAST)]
         # The odd turns go first, so that the count need not outlast the main loop.
-        odd, stop = (
-            ast.BinOp(load(count), ast.BitAnd(), ast.Constant(times - 1)),
-            self._names.fresh("stop"),
-        )
+        odd = ast.BinOp(load(count), ast.BitAnd(), ast.Constant(times - 1))
+        stop, apart = self._names.fresh("stop"), has_mark(loop, APART)
         odd_turns = ast.If(odd, [assign(stop, lead.after(clone(odd))), rounds(1, stop)], [])
-        main = rounds(times, end)
-        return [*code, marked(odd_turns, RARELY), marked(main, APART, has_mark(loop, APART))]
+        # The main loop has first call on the registers, unless bursts.py is to allocate its own.
+        marked(odd_turns, RARELY, not apart)
+        return [*code, odd_turns, marked(rounds(times, end), APART, apart)]
 
 
 def _only_counts(counter: str, function: ast.FunctionDef, loops: list[ast.For]) -> bool:
