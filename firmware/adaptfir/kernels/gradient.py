@@ -253,11 +253,12 @@ def _take(s: ptr32, x: int) -> int:
 @micropython.viper
 def _correlate(s: ptr32) -> object:
     """Equation 10."""
-    stride = 1 + (s[KIND] & SIGN_DATA)
+    of_signs = s[KIND] & SIGN_DATA
+    stride = 1 + of_signs
     oldest = s[HEAD] + stride
     newest = s[HEAD] + s[SPAN] - stride
     change = s[newest] * s[newest - 1] - s[oldest] * s[oldest - 1]
-    if not s[KIND] & SIGN_DATA:
+    if not of_signs:
         change += s[CORRELATION_LOW]
         s[CORRELATION_LOW] = change & 32767
         change >>= 15

@@ -60,4 +60,4 @@ def state_of(owner: object) -> object:  # intrinsic
 @micropython.viper
 def part(parts: object, index: int) -> object:  # intrinsic
     """An item of a tuple that is known to have it. It is found much sooner than an attribute."""
-    return parts[index]
+    return parts[int(index)]

@@ -12,8 +12,11 @@ from .bursts import Core, Lane, Plan, Step, UnsuitedError
 from .runtime import WORD, word
 
 _THUMB_1 = Core(Lane(1, (4, 5)), Lane(0, (6, 7)), spare=(2, 3), end=12, thumb_2=False)
-_THUMB_2 = Core(Lane(1, (8, 9, 10, 11)), Lane(0, (4, 5, 6, 7)), (2, 3, 14), 12, thumb_2=True)
-_WITH_DSP = _THUMB_2._replace(multiplies_halves=True)
+_THUMB_2 = Core(Lane(1, (8, 9)), Lane(0, (4, 5, 6, 7)), (2, 3, 14, 10), end=12, thumb_2=True)
+# Multiplying a word's top half where it lies spares a register, so more words are read at once.
+_WITH_DSP = _THUMB_2._replace(
+    reading=Lane(1, (8, 9, 10, 11)), spare=(2, 3, 14), multiplies_halves=True
+)
 CORES = {
     "armv6m": _THUMB_1,
     "armv7m": _THUMB_2,
