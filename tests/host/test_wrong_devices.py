@@ -68,9 +68,9 @@ def test_a_class_runs_another_filters_rule(tmp_path, name, kind):
 
 
 def test_a_kernel_runs_another_rule_than_it_reports(tmp_path):
-    right = r"    if kind & SIGN_ERROR:\n        drive"
+    right = r"    if s\[KIND\] & SIGN_ERROR:\n        error"
     with planted(
-        tmp_path, "kernels/gradient.py", right, "    if kind & 3:\n        drive"
+        tmp_path, "kernels/gradient.py", right, "    if s[KIND] & 3:\n        error"
     ) as device:
         fails_both(device, FilterSpec("sign-data", 8))
         fails_both(device, FilterSpec("sign-data-nlms", 8))
@@ -171,7 +171,7 @@ def test_the_delay_is_ignored(tmp_path, file, right, wrong, delay):
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "settings", "name"),
     [
-        ("gradient", r"if s\[LEAK\] and", "if 0 and", {"leak": 12}, "lms"),
+        ("gradient", r"s\[TAPS\] if s\[PACE\] else 0", "0", {"leak": 12}, "lms"),
         ("gradient", r">> s\[OUTPUT_SHIFT\]", ">> 12", {"shift": 1}, "sign-sign"),
         ("gradient", r"            _adapt\(s, drive\)", "            pass", {"rho": 0.9}, "lms"),
         ("amfa", r"if s\[RESETS_ON\] and", "if 0 and", {"auto_reset": True}, "amfa"),
@@ -207,7 +207,7 @@ def test_a_rare_glitch_is_not_taken_for_chaos(tmp_path):
     glitch = r"\1        if x[i] == 12345:\n            s[WEIGHTS + 7] = 1 << 29\n"
     x, d = identification(1, 4000, 8)
     x[2777] = 12345
-    with planted(tmp_path, "kernels/gradient.py", r"(        e\[i\] = error\n)", glitch) as device:
+    with planted(tmp_path, "kernels/gradient.py", r"(        _learn\(s, .*\n)", glitch) as device:
         faults = compare(device, FilterSpec("sign-sign", 8), x, d).faults
     assert not faults["lock step"]
     assert "they part at sample 2777" in faults["learning curve"][0]
