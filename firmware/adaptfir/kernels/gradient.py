@@ -53,34 +53,34 @@ _KIND_BITS = const(7)
 # what is read with it, since a Cortex-M4 loads two words at once.
 
 # Settings
-TAPS = const(2)
-SPAN = const(3)  # slots in one copy of the delay line
-WRAP = const(4)  # where the second copy starts
-LEAK = const(5)  # each sample takes 2^-LEAK of every weight; 0 is none
-RHO = const(6)  # rho is RHO / 2^RHO_SHIFT in units of full scale; 0 fixes the parameter
-RHO_SHIFT = const(7)
-LOW = const(8)  # limits of the parameter that adapts
-HIGH = const(9)
-OUTPUT_SHIFT = const(10)  # turns w.x into halves of an LSB
+KIND = const(2)  # read before the family is known, so within any state
+TAPS = const(3)
+SPAN = const(4)  # slots in one copy of the delay line
+WRAP = const(5)  # where the second copy starts
+LEAK = const(6)  # each sample takes 2^-LEAK of every weight; 0 is none
+RHO = const(7)  # rho is RHO / 2^RHO_SHIFT in units of full scale; 0 fixes the parameter
+RHO_SHIFT = const(8)
+LOW = const(9)  # limits of the parameter that adapts
+HIGH = const(10)
+OUTPUT_SHIFT = const(11)  # turns w.x into halves of an LSB
 
 # State
-_STATE = const(11)
-LIMIT = const(11)  # from Canceller: the largest error to learn from,
-PACE = const(12)  # a factor on the step, of which 0 holds the filter,
-DAMPING = const(13)  # and what NLMS adds to BETA
-BETA = const(14)  # Q20
-STEP = const(15)  # mu, Q24
-SCALE = const(16)  # STEP * PACE as a 15-bit mantissa (for sign-sign, RHO unless it is held),
-SCALE_SHIFT = const(17)  # and the shift that turns f(e) * SCALE into GAIN
-HEAD = const(18)  # the delay line's oldest entry
-GAIN = const(19)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
-FINE = const(20)
-SLACK = const(21)  # how far the sum of x^2 may yet rise before `_book_energy`; LSB^2
-BUDGET = const(22)
-ENERGY_CAP = const(23)  # the budget holds while ENERGY is at most this
-ENERGY = const(24)  # the sum of x^2 in Q20, and its ten lower bits
-ENERGY_LOW = const(25)
-BOOKED_SLACK = const(26)  # SLACK when ENERGY was last up to date
+_STATE = const(12)
+LIMIT = const(12)  # from Canceller: the largest error to learn from,
+PACE = const(13)  # a factor on the step, of which 0 holds the filter,
+DAMPING = const(14)  # and what NLMS adds to BETA
+BETA = const(15)  # Q20
+STEP = const(16)  # mu, Q24
+SCALE = const(17)  # STEP * PACE as a 15-bit mantissa (for sign-sign, RHO unless it is held),
+SCALE_SHIFT = const(18)  # and the shift that turns f(e) * SCALE into GAIN
+HEAD = const(19)  # the delay line's oldest entry
+GAIN = const(20)  # the waiting update: Q29 for each unit of g(x), or Q39 if FINE
+FINE = const(21)
+SLACK = const(22)  # how far the sum of x^2 may yet rise before `_book_energy`; LSB^2
+BUDGET = const(23)
+ENERGY_CAP = const(24)  # the budget holds while ENERGY is at most this
+ENERGY = const(25)  # the sum of x^2 in Q20, and its ten lower bits
+ENERGY_LOW = const(26)
 MAGNITUDE = const(27)  # the sum of |x|, Q15
 NORM_BITS = const(28)  # 1 / a is INVERSE / 2^(15 + NORM_BITS)
 INVERSE = const(29)
@@ -88,10 +88,10 @@ LAST_DRIVE = const(30)  # the drive, f(e), of the sample before
 CORRELATION = const(31)  # b in Q15 (a count for sign-sign), and its 15 lower bits
 CORRELATION_LOW = const(32)
 CARRY = const(33)  # 12 bits below the adapting parameter's unit
-_STATE_END = const(34)
+BOOKED_SLACK = const(34)  # SLACK when ENERGY was last up to date
+_STATE_END = const(35)
 
 # Settings that are seldom read
-KIND = const(34)
 SHIFT = const(35)  # the output is 2^SHIFT w.x
 FIRST_STEP = const(36)
 FIRST_BETA = const(37)
@@ -105,7 +105,10 @@ _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
 
 @micropython.viper
 def _pass(s: ptr32, head: int, gain: int, stride: int, fraction: int) -> int:
-    """Equation 1 for the last sample, and w.x in Q28 for this one."""
+    """Equation 1 for the last sample, and w.x in Q28 for this one.
+
+    x(k - L) is two entries after `head`, so the oldest tap's sample is three.
+    """
     total = 0
     half = 1 << fraction >> 1
     for i in range(s[TAPS]):  # unroll 8 # apart
@@ -152,21 +155,24 @@ def _plan(s: ptr32) -> int:  # out of line
     length = int(root_bound((energy >> 2) + 1)) << 1  # Q10
     length = int(larger(length + (length >> 3), int(clamp(length << 1, 0, 2048))))
     s[ENERGY_CAP] = length * length - 1
+    s[SLACK] = s[BOOKED_SLACK] = 0  # it was given under another cap, which may have been higher
     squares = 0
     for i in range(s[TAPS]):  # unroll 1
         weight = s[WEIGHTS + i] >> 21
         squares += weight * weight
     root_taps = int(root_bound(s[TAPS]))
     room = 1024  # Q8
-    if length > 2048:
-        room = (1 << 21) // length
+    while room * length > 1 << 21:  # within 5%, and shorter than a division
+        room -= (room >> 5) + 1
     room -= (int(root_bound(squares >> 2)) << 1) + root_taps + 4
     length <<= 5
     if s[KIND] & SIGN_DATA:
         length = root_taps
     budget = -1
     if room > 0:
-        waiting = int(magnitude(s[GAIN])) >> (s[FINE] * _FINE_BITS)
+        waiting = int(magnitude(s[GAIN]))
+        if not s[KIND] & SIGN_DATA and s[FINE]:
+            waiting >>= _FINE_BITS
         budget = ((room << 20) >> (int(bit_length(length)) - 1)) - waiting - 1
     s[BUDGET] = budget
     return budget
@@ -247,11 +253,12 @@ def _take(s: ptr32, x: int) -> int:
 @micropython.viper
 def _correlate(s: ptr32) -> object:
     """Equation 10."""
-    stride = 1 + (s[KIND] & SIGN_DATA)
+    of_signs = s[KIND] & SIGN_DATA
+    stride = 1 + of_signs
     oldest = s[HEAD] + stride
     newest = s[HEAD] + s[SPAN] - stride
     change = s[newest] * s[newest - 1] - s[oldest] * s[oldest - 1]
-    if not s[KIND] & SIGN_DATA:
+    if not of_signs:
         change += s[CORRELATION_LOW]
         s[CORRELATION_LOW] = change & 32767
         change >>= 15
@@ -475,9 +482,9 @@ def process(self: object, x: object, d: object, e: object) -> object:
 @micropython.viper
 def step(self: object, x: object, d: object) -> int:
     s = ptr32(_own_state(self))
-    parts = self._afir_parts
-    xs = ptr16(part(parts, 0))
-    ds = ptr16(part(parts, 1))
+    pair = self._afir_pair
+    xs = ptr16(part(pair, 0))
+    ds = ptr16(part(pair, 1))
     xs[0] = int(sample(x))
     ds[0] = int(sample(d))
     _run(s, xs, ds, ds, 1, _FULL_PACE, 32767, 0)

@@ -15,6 +15,7 @@ from .trial import Trial, ranked, try_stage
 
 _SHORT = 8
 _NOTICEABLE_DB = 0.2
+_WORTH_SUPPRESSING_DB = 3  # below it, the echo that is left is hardly above d's steady floor
 _SAMPLES_A_TAP = 16  # a filter cannot be judged on fewer
 
 
@@ -142,7 +143,8 @@ class Search:
         best = self._best_length(linear, [family.usual_taps // 2])
         if best is None or not self._far_end:
             return best
-        return self._best([replace(best.stage, spec=replace(best.stage.spec, settings={}))], best)
+        suppressing = self.trial(replace(best.stage, spec=replace(best.stage.spec, settings={})))
+        return suppressing if suppressing.score > best.score + _WORTH_SUPPRESSING_DB else best
 
     def best_of(self, name: str, thorough: bool = False) -> Trial | None:
         """None if no length will do. A `thorough` search tries other steps too."""
