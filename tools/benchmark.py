@@ -14,10 +14,11 @@ import numpy as np
 
 import baselines
 import instructions
+import speex
 from adaptfir_host import Device, FilterSpec, open_target
 from adaptfir_host.analysis.costs import COSTS_FILE
 from adaptfir_host.app import plots
-from adaptfir_host.device.bench import BLOCK, STEP, Bench, standard_rows, standard_vectors
+from adaptfir_host.device.bench import BLOCK, STEP, Bench, batched, standard_rows, standard_vectors
 from adaptfir_host.device.module_timing import time_module
 from adaptfir_host.device.repl import Repl
 from adaptfir_host.models.model import filter_models
@@ -36,6 +37,7 @@ BLOCKS = (STEP, 1, 16, 64, 256)
 WRAPPED, HUM = FilterSpec("nlms", 32, canceller=True), FilterSpec.hum(50, 1000)
 EACH = [*(FilterSpec(name, 32) for name in FILTERS), FilterSpec("sign-sign", 16), WRAPPED, HUM]
 EACH += [FilterSpec("notch"), BandPassModel.example(), DecimatorModel.example()]
+EACH += [FilterSpec("echo", 2048)]
 VIPER_ROWS = [
     (spec, BLOCK)
     for spec in (
@@ -113,7 +115,7 @@ def module_costs(report: Results) -> dict[str, list[list[int]]]:
 def measure(build: str) -> Results:
     rows = [(FilterSpec(name, taps), BLOCK) for name in GRADIENT_FILTERS for taps in LENGTHS]
     rows += [(FilterSpec("amfa", taps), BLOCK) for taps in AMFA_LENGTHS]
-    rows += [(spec, block) for spec in EACH for block in BLOCKS]
+    rows += [(spec, block) for spec in EACH for block in (*BLOCKS, batched(spec, BLOCK))]
     rows += [(FilterSpec(name, 32, {"adaptive": True}), BLOCK) for name in GRADIENT_FILTERS]
     results: Results = {}
     with open_target("pico-sim", build) as device:
@@ -142,7 +144,7 @@ def measure(build: str) -> Results:
         with device.prompt() as repl:
             repl.soft_reset()
         hostile = Bench(device, (x, quantise(np.random.default_rng(1).normal(0, 8000, len(x)))))
-        results |= {("hostile", spec.code()): hostile.time(spec, BLOCK) for spec in EACH}
+        results |= {("hostile", s.code()): hostile.time(s, batched(s, BLOCK)) for s in EACH}
     return results
 
 
@@ -208,7 +210,8 @@ def write_tables(native: Results, viper: Results) -> None:
     rows = []
     for build, results in builds.items():
         for spec in EACH:
-            usual, hostile = results[spec.code(), BLOCK], results["hostile", spec.code()]
+            usual = results[spec.code(), batched(spec, BLOCK)]
+            hostile = results["hostile", spec.code()]
             adaptive = results.get(
                 (spec.code().replace(")", ", adaptive=True)"), BLOCK), {"cycles": ""}
             )
@@ -276,6 +279,7 @@ def main() -> None:
     write_tables(native, viper)
     chart(native, viper)
     instructions.write_table()
+    speex.write_table()
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def stated_and_measured(options: str, folder: Path) -> tuple[int, int]:
 def main() -> None:
     requests = [f"--filter {name} --taps 32" for name in filter_models()]
     requests += ["--filter nlms --taps 32 --bare", "--filter nlms --band 20,800 --decimate 4"]
-    requests += ["--hum 50", "--notch"]
+    requests += ["--hum 50", "--notch", "--filter echo --delay 0"]
     rows = []
     for options in requests:
         with tempfile.TemporaryDirectory() as folder:

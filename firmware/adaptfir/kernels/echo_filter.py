@@ -127,10 +127,11 @@ def estimate_band(s: ptr32, band: int) -> object:  # out of line
         _add_tile(s, w, x, down if down < 31 else 31, (int(power_of(log + _OCTAVE)) + 1) >> 1)
         x = int(older(s, x))
     total = 0
-    for i in range(_BAND_BINS):
-        residual = s[_BAND + 2 * _BAND_BINS + i]
+    for i in range(_BAND_BINS):  # unroll 8
+        total += s[_BAND + 2 * _BAND_BINS + i] >> 3
+    for i in range(_BAND_BINS):  # unroll 1
+        residual = s[_BAND + 2 * _BAND_BINS + i] + (total >> 7)  # or a weak bin's could round to 0
         s[RESIDUALS + band * _BAND_BINS + i] = int(log_of(residual)) + scale + 11 * _OCTAVE
-        total += residual >> 3
     s[BAND_RESIDUALS + band] = int(log_of(total)) + scale + 11 * _OCTAVE
     pack_band(s, exponent, ECHO_SPECTRUM + band * _TILE)
 

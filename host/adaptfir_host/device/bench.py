@@ -36,7 +36,7 @@ def check_block(block: int) -> None:
         raise InputError(f"--block must be a power of two up to {WARM_UP}, not {block}")
 
 
-def _batched(spec: FilterSpec, block: int) -> int:
+def batched(spec: FilterSpec, block: int) -> int:
     """In the usual blocks, one would have all of a batch's work and the next none."""
     return max(block, spec.model.batch) if block == BLOCK else block
 
@@ -48,7 +48,7 @@ def standard_rows(
     check_block(block)
     if not names and not lengths:
         timed = (row for model in all_models() for row in model.timed())
-        return [(spec, STEP if singly else _batched(spec, block)) for spec, singly in timed]
+        return [(spec, STEP if singly else batched(spec, block)) for spec, singly in timed]
     rows = []
     for name in names or filter_models():
         family = named_models().get(name)
@@ -58,7 +58,7 @@ def standard_rows(
             rows += [FilterSpec(name, n) for n in lengths or usual if names or n <= longest]
         else:
             rows.append(family.timed()[0][0] if family else FilterSpec(name))
-    return [(spec, _batched(spec, block)) for spec in rows]
+    return [(spec, batched(spec, block)) for spec in rows]
 
 
 class Bench:

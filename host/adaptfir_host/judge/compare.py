@@ -148,8 +148,9 @@ class _FilterRun(Run):
             yield from agree(f"at the end, {name}", readings[name], value, bound)
 
     def _curve_faults(self, notes: list[str]) -> list[str]:
-        noise = self._model.format_noise
-        misses = curves.misses(self._new_reference, noise, self.inputs, self.e, self._expected)
+        misses = curves.misses(
+            self._new_reference, self._model, self.inputs, self.e, self._expected
+        )
         found = list(map(str, misses))
         if not misses or self._setting_faults or self._lock_step_faults or self.same_bits_faults:
             return found

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models.floats import Reference
+from ..models.model import Model
 from ..models.own import OwnBlock
 from ..vectors import Floats, Samples, decibels, mean_square, variance
 
@@ -88,18 +89,24 @@ def _misses(device: Samples, reference: Floats, noise: Floats, neighbour: Neighb
     return [Miss(*spans[at], apart[at]) for at in np.flatnonzero(outside)]
 
 
+def format_noise(model: Model, inputs: Sequence[Samples], span: slice) -> float:
+    """With its margin, in a span of the output. That comes of earlier inputs too if it is late."""
+    reach = slice(max(span.start - 2 * model.latency, 0), span.stop)
+    return NOISE_MARGIN * model.format_noise(*(vector[reach] for vector in inputs))
+
+
 def misses(
     new_reference: Callable[[], Reference],
-    format_noise: Callable[..., float],
+    model: Model,
     inputs: Sequence[Samples],
     device: Samples,
     reference: Floats,
 ) -> list[Miss]:
-    noise = [format_noise(*(v[span] for v in inputs)) for span, _ in _spans(len(device))]
+    noise = [format_noise(model, inputs, span) for span, _ in _spans(len(device))]
     return _misses(
         device,
         reference,
-        NOISE_MARGIN * np.array(noise),
+        np.array(noise),
         lambda nudge, seed: free_run(new_reference(), inputs, nudge, seed),
     )
 

@@ -56,7 +56,7 @@ class Parting:
         return curves.free_run(self._model.resumed(state), [v[start:end] for v in self._inputs])
 
     def _apart_db(self, reference: Floats, span: slice) -> float:
-        noise = curves.NOISE_MARGIN * self._model.format_noise(*(v[span] for v in self._inputs))
+        noise = curves.format_noise(self._model, self._inputs, span)
         ours, theirs = (mean_square(e - reference.mean()) for e in (reference, self._e[span]))
         return float(decibels((theirs + noise) / (ours + noise)))
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..vectors import Floats, variance
 from .echo_bounds import FFT_ERROR, HopJudge
 from .echo_fields import resume, weight_units
-from .echo_reference import HOP, EchoReference
+from .echo_reference import HOP, LIFT, EchoReference
 from .floats import agree
 from .model import Case, Inputs, PathModel, State
 from .settings import Setting
@@ -76,7 +76,7 @@ class EchoModel(PathModel):
             yield from HopJudge(self.resumed(before), device, advance).faults(weight_units(after))
 
     def format_noise(self, *inputs: Floats) -> float:
-        return 1 / 4 + FFT_ERROR**2 * variance(inputs[1])
+        return 1 / 4 + FFT_ERROR**2 * variance(inputs[1]) / (1 - LIFT**2)  # undoing the lift
 
     def readings(self, state: State) -> dict[str, tuple[Any, float]]:
         kalman = self.resumed(state).kalman

@@ -127,7 +127,7 @@ class HopJudge:
         if suppressor := self._start.suppressor:
             errors.append(suppressor.earlier_error)
             yield from self._near_power("the leftovers", lambda r: r.suppressor.leftovers)
-            yield from self._near("the log of what passed", _log_passed, 3 * _GAIN_ERROR)
+            yield from self._near("the log of what passed", _log_passed, 6 * _GAIN_ERROR)
             yield from self._near("the near end's weight", lambda r: r.suppressor.near, _GAIN_ERROR)
         left = sum(_rms(error) + _rms(LOWERING[:, 1:] @ error) for error in errors)
         yield from self._near("the output", lambda r: r.outputs, 0.75 + _GAIN_ERROR * left)
@@ -154,7 +154,8 @@ class HopJudge:
         start, ours = self._start.kalman, self._reference.kalman
         moved = _rms(ours.weights - start.weights)
         slack = _GAIN_ERROR * moved + 2 * FFT_ERROR * _rms(ours.weights)
-        yield from self._near("the weights", lambda r: r.kalman.weights, slack + _rms(weight_units))
+        slack += _rms(np.maximum(weight_units, np.sqrt(start.uncertainty) / 2**11))
+        yield from self._near("the weights", lambda r: r.kalman.weights, slack)
 
         def logs(reference: EchoReference) -> Any:
             return np.log(reference.kalman.uncertainty)

@@ -83,12 +83,13 @@ class Kalman:
         """The echo, and the power of the echo that it expects to leave."""
         self.history = np.vstack([far, self.history[:-1]])
         residual = (in_bins(self.uncertainty) * power(self.history)).sum(axis=0)
+        residual += in_bins(in_bands(residual)) / 128
         return (self.weights * self.history).sum(axis=0), residual
 
     def learn(self, error: Spectrum, residual: Floats, drift: float, gain_bound: float) -> float:
         """Returns the share of the error that the residual explains, summed over the bands."""
         self.noise = self.noise + (in_bands(power(error)) - self.noise) / 8
-        band_residual = in_bands(residual)
+        band_residual = in_bands(residual) * 128 / 129
         base = band_residual / 32 + 6 * self.noise + LEAST_POWER
         least_size = np.maximum(self.sizes.max(axis=0) / 32, gain_bound / 2**11)
         gain = in_bins(self.uncertainty) * self.history.conj()

@@ -18,7 +18,7 @@ def bench(
     canceller: Annotated[
         bool, option("Each filter inside Canceller, or alone.", None, "--canceller/--bare")
     ] = False,
-    delay: Annotated[int, option("Canceller's delay; it implies --canceller.", "N")] = 0,
+    delay: Annotated[int, option("x's delay; for all but echo, it implies --canceller.", "N")] = 0,
     hum: options.Hum = None,
     notch: options.Notch = False,
     enhance: options.Enhance = False,
@@ -57,9 +57,11 @@ def bench(
     wrapped = canceller or bool(delay)
     if names or taps or wrapped or (chosen and specs == list(front.specs)):
         named = list(map(filter_name, names or [DEFAULT_FILTER] * bool(chosen)))
-        for spec, _ in standard_rows(named, taps or ([] if named else [PathModel.usual_taps])):
+        lengths = taps or ([] if named else [PathModel.usual_taps])
+        for spec, length in standard_rows(named, lengths, block):
             given = {**spec.settings, **chosen}
-            rows.append((FilterSpec(spec.name, spec.taps, given, wrapped, delay), block))
+            inside = canceller or (bool(delay) and not spec.has_delay_line)
+            rows.append((FilterSpec(spec.name, spec.taps, given, inside, delay), length))
     inputs = None
     if mine := options.own_block(own, make, reference):
         if rows or not block:
