@@ -30,11 +30,12 @@ import adaptfir
 from adaptfir import AMFA, NLMS, Canceller, HumCanceller, SignSign
 
 def everything():
+    echo = adaptfir.EchoCanceller(130, delay=3)  # first, while a board's heap is in one piece
     names = "LMS SignError SignData SignSign NLMS SignErrorNLMS SignDataNLMS".split()
     made = [getattr(adaptfir, n)(11, adaptive=a, leak=15 * a) for n in names for a in (False, True)]
     made += [AMFA(5, auto_reset=True), AMFA(2, schedule=adaptfir.FULL, levels=adaptfir.TERNARY)]
     made += [Canceller(NLMS(9), delay=3), Canceller(AMFA(3), delay=-2), HumCanceller(50, 1000)]
-    return made + [adaptfir.Notch(frame=32), adaptfir.EchoCanceller(130, delay=3)]
+    return made + [adaptfir.Notch(frame=32), echo]
 
 x = noise(1000, 1)
 d = array("h", [v // 2 + n // 64 for v, n in zip(x, noise(1000, 5))])

@@ -52,14 +52,14 @@ for f in everything():
     f.reset()
     print([f.step(*inputs(f, a, b)) for a, b in zip(x, d)] == list(whole) != list(d))
 """
-    assert micropython(PRELUDE + script, build).split() == ["True"] * 19 + ["False"]  # no tones
+    assert micropython(PRELUDE + script, build).split() == ["True"] * 19 + ["False", "True"]  # no tones
 
 
 BAD_BUFFERS = """
 good = array("h", [1, 2, 3, 4])
 bad = [array(code, [1, 2, 3, 4]) for code in "HiIbB"]
 bad += [array("h", [1]), bytes(8), bytes(4), bytearray(8), [1, 2, 3, 4], None, "abcd"]
-for f in (SignSign(4), AMFA(4), Canceller(NLMS(4))):
+for f in (SignSign(4), AMFA(4), Canceller(NLMS(4)), adaptfir.EchoCanceller(4)):
     for buffer in bad:
         for arguments in ((buffer, good, good), (good, buffer, good), (good, good, buffer)):
             assert raised(f.process, *arguments).startswith("ValueError: buffers"), buffer
@@ -94,7 +94,7 @@ def test_boards_refuse_and_allocate_alike(pico_image, qemu_image, monkeypatch, t
         .replace("range(1000)", "range(100)")
         .replace("8000", "800")
     )
-    short = short.replace("return made", "return made[6:10] + made[-5:]")
+    short = short.replace("return made", "return made[6:10] + made[-6:]")
     with open_target(target, build) as device, device.prompt() as repl:
         assert repl.evaluate("len(x)", short) == 100
 
@@ -165,7 +165,7 @@ for saved, loaded in zip(everything(), everything()):
     loaded.process(*inputs(saved, x, d) + (second,))
     print(first == second)
 """
-    assert micropython(PRELUDE + script).split() == ["True"] * 20
+    assert micropython(PRELUDE + script).split() == ["True"] * 21
 
 
 def test_damaged_and_mismatched_states_are_refused(micropython):
