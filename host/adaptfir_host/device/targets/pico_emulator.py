@@ -3,8 +3,11 @@
 It is run as a script, and ends when the host's end of its standard input closes.
 """
 
+import importlib.util
 import os
+import sys
 import threading
+from pathlib import Path
 
 from rp2040py.cli import main
 from rp2040py.peripherals import adc
@@ -37,6 +40,15 @@ def _play(path: str) -> None:
     adc.RPADC._default_on_adc_read = read  # type: ignore[method-assign]
 
 
+def _speed_up() -> None:
+    """rp2040py's own core gives the same results, and serves where there is no numba."""
+    if importlib.util.find_spec("numba") and os.environ.get("ADAPTFIR_PICO_CORE") != "rp2040py":
+        sys.path.append(str(Path(__file__).parents[3]))  # for a host that was never installed
+        from adaptfir_host.device.emulator import running
+
+        running.install()
+
+
 def _end_with_the_host(lifeline: int) -> None:
     os.read(lifeline, 1)
     os._exit(0)
@@ -47,4 +59,5 @@ if __name__ == "__main__":
     adc.RPADC._active_channel = adc.RPADC._active_channel.setter(_select)  # type: ignore[attr-defined, method-assign]
     if signal := os.environ.get("ADAPTFIR_PICO_ADC"):
         _play(signal)
+    _speed_up()
     main()

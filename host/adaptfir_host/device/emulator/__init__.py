@@ -1,0 +1,1 @@
+"""Makes rp2040py faster, inside the emulated Pico's own process."""
