@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from adaptfir_host import open_target
 from adaptfir_host.compiler.package import unpacked
 from adaptfir_host.device.targets import pico, qemu, unix
-from support import DATA, require
+from support import DATA, FORKS, require
 
 pytest_plugins = ["pytester"]
 if sys.platform == "win32":  # these need a pty
@@ -26,6 +26,13 @@ settings.load_profile("quick")
 def pytest_collection_modifyitems(items):
     """The emulated Pico's slow tests go first, or they would leave a core idle at the end."""
     items.sort(key=lambda item: "pico_image" not in item.fixturenames)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forks():
+    FORKS.adopt_environment()
+    yield
+    FORKS.close()
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from adaptfir_host import AdaptfirError, DeviceError
 from adaptfir_host.files import cache_dir
 from adaptfir_host.models.model import filter_models
 from adaptfir_host.vectors import decibels
+from forks import Forks
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("ADAPTFIR_TEST_DATA") or ROOT.parent / "shared" / "data")
@@ -18,6 +19,8 @@ FILTERS = list(filter_models())
 GRADIENT_FILTERS = [name for name in FILTERS if name != "amfa"]
 COMMAND = [sys.executable, "-m", "adaptfir_host"]
 NO_PICO = {"ADAPTFIR_PICO_IMAGE": "absent.uf2"}  # spares a test the timing of its module
+
+FORKS = Forks()
 
 
 def require(find):
@@ -37,15 +40,20 @@ def built(name):
     return require(find)
 
 
-def cli(*arguments, status=0, cwd=None, **environment):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        cwd=cwd,
-        env=os.environ | environment,
-        timeout=600,
-    )
+def cli(*arguments, status=0, cwd=None, afresh=False, **environment):
+    """Runs the command in a process of its own; `afresh`, in one that has imported nothing yet."""
+    arguments, environment = list(map(str, arguments)), os.environ | environment
+    if not afresh and FORKS.serves(environment):
+        done = FORKS.run(arguments, cwd, environment, timeout_s=600)
+    else:
+        done = subprocess.run(
+            [*COMMAND, *arguments],
+            capture_output=True,
+            text=True,
+            cwd=cwd,
+            env=environment,
+            timeout=600,
+        )
     assert done.returncode == status, done.stdout + done.stderr
     assert 'adaptfir_host/app/cli.py", line' not in done.stderr
     return done.stdout if status < 2 else done.stderr

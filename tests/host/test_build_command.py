@@ -46,7 +46,7 @@ def test_a_second_run_leaves_no_stale_file_and_keeps_the_users(tmp_path):
     mine = {"main.py": b"a", "adaptfir/notes.txt": b"b"}
     for name, content in mine.items():
         (tmp_path / name).write_bytes(content)
-    cli("build", "--board", "pico", "--out", tmp_path)
+    cli("build", "--board", "pico", "--out", tmp_path, afresh=True)
     found = contents(tmp_path)
     listed = json.loads(found.pop("package.json"))["urls"]
     flashed = {f"adaptfir/{name}": data for name, data in build_package("native", PICO).items()}

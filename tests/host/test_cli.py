@@ -24,7 +24,7 @@ def table(tmp_path):
 
 
 def test_demo(tmp_path):
-    printed = cli("demo", cwd=tmp_path)
+    printed = cli("demo", cwd=tmp_path, afresh=True)
     assert all(float(gain) > 20 for gain in re.findall(r"([\d.]+) dB less noise; passed", printed))
     assert printed.count("passed") == 2
     assert (tmp_path / "adaptfir-demo.png").read_bytes()[1:4] == b"PNG"
@@ -119,7 +119,7 @@ def test_record_and_replay(table, tmp_path):
     )
     run = RecordedRun.load(tmp_path / "a.run")
     assert (sha256(run.e), run.identity) == (result["sha256"], result["device"])
-    assert "PASSED" in cli("replay", tmp_path / "a.run", "--build", "plain")
+    assert "PASSED" in cli("replay", tmp_path / "a.run", "--build", "plain", afresh=True)
     RecordedRun(run.spec, run.x, run.d, run.e ^ (np.arange(3000) >= 1234), run.identity).save(
         tmp_path / "b.run"
     )
@@ -133,7 +133,7 @@ def test_record_and_replay(table, tmp_path):
 
 
 def test_check_writes_junit(tmp_path):
-    result = cli_json("check", "--junit", tmp_path / "out.xml")
+    result = cli_json("check", "--junit", tmp_path / "out.xml", afresh=True)
     suite = ElementTree.parse(tmp_path / "out.xml").find("testsuite")
     assert (suite.get("failures"), len(suite.findall("testcase"))) == ("0", len(result["results"]))
 
@@ -149,7 +149,7 @@ def test_bench_counts_cycles_where_there_is_a_clock(pico_image, qemu_image):
         ]
         < 20000
     )
-    assert cli_json("bench", *options)["results"][0]["cycles"] is None
+    assert cli_json("bench", *options, afresh=True)["results"][0]["cycles"] is None
     for request, code in {
         "--filter nlms --taps 9 --set leak=12 --delay 5": "Canceller(NLMS(9, leak=12), delay=5)",
         "--hum 60 --rate 2000 --decimate 4 --set harmonics=2": "HumCanceller(60, 500, harmonics=2)",
@@ -188,8 +188,9 @@ def test_a_wheel_carries_everything(tmp_path):
     found = subprocess.check_output([sys.executable, "-c", where], cwd=tmp_path / "site", text=True)
     assert found.startswith(str(tmp_path))
     table = save_table(tmp_path / "in.csv", *identification(1, 600, 4))
-    cli("tune", table, cwd=tmp_path / "site", **NO_PICO)
-    assert "PASSED" in cli("run", table, "--report", tmp_path / "r.html", cwd=tmp_path / "site")
+    installed = {"cwd": tmp_path / "site", "afresh": True}
+    cli("tune", table, **installed, **NO_PICO)
+    assert "PASSED" in cli("run", table, "--report", tmp_path / "r.html", **installed)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def readme_command(name):
 
 
 def test_capture_tune_and_run_on_pico_sim(on_pico, tmp_path):
-    cli(*readme_command("capture"), "--seconds", 0.25, "--target", "pico-sim")
+    cli(*readme_command("capture"), "--seconds", 0.25, "--target", "pico-sim", afresh=True)
     rows = np.loadtxt("mine.csv", delimiter=",", skiprows=1)[:, 1:].astype(int)
     played = np.tile(np.column_stack([X, D]) >> 4, (2, 1)) + 2048
     starts = np.flatnonzero(played[: len(X), 0] == rows[0, 0] >> 4)
