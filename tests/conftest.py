@@ -1,3 +1,4 @@
+import gc
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,7 @@ settings.load_profile("quick")
 def pytest_collection_modifyitems(items):
     """The emulated Pico's slow tests go first, or they would leave a core idle at the end."""
     items.sort(key=lambda item: "pico_image" not in item.fixturenames)
+    gc.freeze()  # or the collector would search the imports and the tests again and again
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -132,9 +132,13 @@ def _outputs(firmware: Path, platform: Platform, workout: Path, scratch: Path) -
     return done.stdout + bytes([done.returncode != 0])
 
 
+def _start_worker(cache: str) -> None:
+    """The workers share the modules that a fault leaves alone, and spare the user's cache."""
+    os.environ |= {"ADAPTFIR_CACHE": cache, "ADAPTFIR_TIMEOUT": "4"}
+
+
 def _fate(fault: Fault, platform: Platform, workout: Path, right_outputs: bytes) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ |= {"ADAPTFIR_CACHE": scratch, "ADAPTFIR_TIMEOUT": "4"}
         copy = fault.plant(Path(scratch))
         try:
             if _outputs(copy, platform, workout, Path(scratch)) == right_outputs:
@@ -158,11 +162,14 @@ def fates(count: int, seed: int) -> Iterator[tuple[Fault, str]]:
     os.environ["ADAPTFIR_MICROPYTHON"] = interpreter()
     with open_target("unix") as device:
         platform = device.platform
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(initializer=_start_worker, initargs=(folder,)) as pool,
+    ):
         workout = Path(folder, "runs")
         workout.mkdir()
         _write_workout(workout)
-        right = _outputs(FIRMWARE, platform, workout, Path(folder))
+        right = pool.submit(_outputs, FIRMWARE, platform, workout, Path(folder)).result()
         assert right.endswith(b"\n\0"), right[-500:]
         futures = [(f, pool.submit(_fate, f, platform, workout, right)) for f in faults(seed)]
         try:

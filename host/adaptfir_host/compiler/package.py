@@ -10,6 +10,7 @@ import hashlib
 import importlib.metadata
 import re
 import zipfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,10 +35,14 @@ from .tree import assign, clone, load
 
 
 @functools.cache
+def _compiler_digest() -> bytes:
+    return folder_digest(Path(__file__).parent)
+
+
+@functools.cache
 def identity(root: Path = FIRMWARE) -> str:
     """Names the firmware's source together with the code that builds it."""
-    digests = folder_digest(root) + folder_digest(Path(__file__).parent)
-    return hashlib.sha256(digests).hexdigest()[:16]
+    return hashlib.sha256(folder_digest(root) + _compiler_digest()).hexdigest()[:16]
 
 
 def version() -> str:
@@ -53,6 +58,17 @@ class _Wanted:
     known_slots: dict[str, int]
     exports: dict[str, None] = field(default_factory=dict)
 
+    def program(self) -> Program:
+        return gather(self.home, self.exports, self.known_slots)
+
+
+def _names_outside_kernels(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Name):
+        yield node.id
+    elif not (isinstance(node, ast.FunctionDef) and is_kernel(node)):
+        for child in ast.iter_child_nodes(node):
+            yield from _names_outside_kernels(child)
+
 
 class _Python(ast.NodeTransformer):
     """A module less its kernels, its constants and what only mypy reads."""
@@ -61,6 +77,7 @@ class _Python(ast.NodeTransformer):
         self._module = module
         self._build = build
         self._wanted = wanted
+        self._python_names = set(_names_outside_kernels(module.tree))
         self._kernel_names = {kernel.node.lineno: name for name, kernel in module.kernels.items()}
 
     def _import(self, home: Module, names: list[str], at: ast.stmt) -> ast.stmt:
@@ -79,21 +96,14 @@ class _Python(ast.NodeTransformer):
         source = imported_module(self._module.name, node) if node.level else ""
         home = next((m for m in self._module.imports.values() if m.name == source), None)
         names = [alias.name for alias in node.names]
-        used = [n for n in names if home and n in home.kernels and self._python_reads(n)]
+        used = [n for n in names if home and n in home.kernels and n in self._python_names]
         gone = {*self._module.constants, *self._module.imports, "const"}
         node.names = [alias for alias in node.names if alias.name not in gone]
         kernels = [self._import(home, used, node)] if home and used else []
         return [*kernels, *[node] * bool(node.names)]
 
-    def _python_reads(self, name: str, node: ast.AST | None = None) -> bool:
-        node = node or self._module.tree
-        if isinstance(node, ast.Name):
-            return node.id == name
-        children = () if is_kernel(node) else ast.iter_child_nodes(node)
-        return any(self._python_reads(name, child) for child in children)
-
     def visit_Import(self, node: ast.Import) -> ast.stmt | None:
-        return node if self._python_reads(node.names[0].name) else None
+        return node if node.names[0].name in self._python_names else None
 
     def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
         if ast.unparse(node.test) in ("TYPE_CHECKING", "_AS_WRITTEN"):
@@ -132,11 +142,10 @@ class _Python(ast.NodeTransformer):
                 ast.copy_location(assign(node.name, load(name)), node),
                 ast.Delete([ast.Name(name, ast.Del())], lineno=node.lineno),
             ]
-        return [self._import(self._module, [name], node)] if self._python_reads(name) else []
+        return [self._import(self._module, [name], node)] if name in self._python_names else []
 
 
-def split(build: str, root: Path = FIRMWARE) -> tuple[dict[str, str], dict[str, Program]]:
-    """The modules that stay Python, by dotted name, and the modules of kernels."""
+def _parts(build: str, root: Path) -> tuple[dict[str, str], dict[str, _Wanted]]:
     texts: dict[str, str] = {}
     wanted: dict[str, _Wanted] = {}
     for name in module_names(root):
@@ -144,10 +153,13 @@ def split(build: str, root: Path = FIRMWARE) -> tuple[dict[str, str], dict[str, 
         body = _Python(module, build, wanted).visit(clone(module.tree)).body
         if any(isinstance(s, ast.FunctionDef | ast.ClassDef | ast.Assign) for s in body):
             texts[name] = printed(body, keep_lines=True)
-    programs = {
-        stem: gather(entry.home, entry.exports, entry.known_slots) for stem, entry in wanted.items()
-    }
-    return texts, programs
+    return texts, wanted
+
+
+def split(build: str, root: Path = FIRMWARE) -> tuple[dict[str, str], dict[str, Program]]:
+    """The modules that stay Python, by dotted name, and the modules of kernels."""
+    texts, wanted = _parts(build, root)
+    return texts, {stem: entry.program() for stem, entry in wanted.items()}
 
 
 def python_text(name: str) -> str:
@@ -156,14 +168,61 @@ def python_text(name: str) -> str:
     return printed(_Python(module, "plain", {}).visit(clone(module.tree)).body)
 
 
+@functools.cache
+def _tools() -> list[str]:
+    return [
+        f"{d.name}{d.version}"
+        for name in ("llvmlite", "mpy_cross")
+        for d in importlib.metadata.distributions(name=name)
+    ]
+
+
+def _recipe(build: str, platform: Platform) -> list[str]:
+    """All that a build depends on, but for the sources."""
+    recipe = [build, platform.architecture, str(platform.takes_bytecode), *_tools()]
+    if platform.native_is_precompiled:
+        recipe.append(hashlib.sha256(precompiled.FILE.read_bytes()).hexdigest()[:8])
+    return recipe
+
+
+def _cached(path: Path, make: Callable[[], Files]) -> Files:
+    if not zipfile.is_zipfile(path):
+        files = make()
+        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def _cached_module(sources: object, make: Callable[[], Files]) -> Files:
+    """So that an edit compiles again only the modules that it reaches."""
+    key = hashlib.sha256(repr(sources).encode() + _compiler_digest()).hexdigest()[:24]
+    return _cached(cache_dir("builds", "modules") / f"{key}.zip", make)
+
+
 def _build(build: str, platform: Platform, root: Path) -> Files:
-    texts, programs = split(build, root)
+    texts, wanted = _parts(build, root)
+    recipe = _recipe(build, platform)
+
+    def python(name: str, text: str) -> Files:
+        # A board keeps each name in its heap for good, and has the bare one already.
+        return _cached_module(
+            (recipe[1:], name, text),
+            lambda: python_file(name.replace(".", "/"), text, platform, suffix=""),
+        )
+
+    def kernels(stem: str, entry: _Wanted) -> Files:
+        return _cached_module(
+            (recipe, stem, entry.home.digest, entry.exports, entry.known_slots),
+            lambda: kernel_file(stem, entry.program(), build, platform),
+        )
+
     files: Files = {}
     for name, text in texts.items():
-        # A board keeps each name in its heap for good, and has the bare one already.
-        files |= python_file(name.replace(".", "/"), text, platform, suffix="")
-    for stem, program in programs.items():
-        files |= kernel_file(stem, program, build, platform)
+        files |= python(name, text)
+    for stem, entry in wanted.items():
+        files |= kernels(stem, entry)
     return files
 
 
@@ -171,21 +230,8 @@ def build_package(build: str, platform: Platform, root: Path = FIRMWARE) -> File
     if build == "source":
         paths = sorted(root.rglob("*.py"))
         return {p.relative_to(root).as_posix(): p.read_text("utf-8").encode() for p in paths}
-    recipe = (build, platform.architecture, platform.takes_bytecode)
-    tools = [
-        f"{d.name}{d.version}"
-        for name in ("llvmlite", "mpy_cross")
-        for d in importlib.metadata.distributions(name=name)
-    ]
-    if platform.native_is_precompiled:
-        tools.append(hashlib.sha256(precompiled.FILE.read_bytes()).hexdigest()[:8])
-    path = cache_dir("builds") / ("-".join([identity(root), *map(str, recipe), *tools]) + ".zip")
-    if not zipfile.is_zipfile(path):
-        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            for name, content in _build(build, platform, root).items():
-                archive.writestr(name, content)
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+    name = "-".join([identity(root), *_recipe(build, platform)])
+    return _cached(cache_dir("builds") / f"{name}.zip", lambda: _build(build, platform, root))
 
 
 def unpacked(build: str, platform: Platform, root: Path = FIRMWARE) -> Path:

@@ -32,7 +32,7 @@ def intrinsic_imports(program: Program, functions: list[ast.FunctionDef]) -> lis
 
 
 def _statements(tree: ast.AST) -> list[ast.stmt]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+    return [node for node in walk([tree]) if isinstance(node, ast.stmt)]
 
 
 def printed(statements: list[ast.stmt], keep_lines: bool = False) -> str:

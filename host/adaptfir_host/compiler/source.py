@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
+from .tree import identifiers, walk
 
 _HERE = Path(__file__).resolve().parent
 _IN_WHEEL = _HERE.parent / "firmware" / "adaptfir"
@@ -66,17 +67,28 @@ class Module:
     kernels: dict[str, Kernel] = field(default_factory=dict)
     imports: dict[str, "Module"] = field(default_factory=dict)  # the home of each imported kernel
 
+    @functools.cached_property
+    def identifiers(self) -> set[str]:
+        return identifiers([self.tree])
+
+    @functools.cached_property
+    def digest(self) -> bytes:
+        """Of all that its kernels are built from, wherever the files lie."""
+        constants = [self.constants, *(kernel.constants for kernel in self.kernels.values())]
+        imports = {name: home.digest for name, home in self.imports.items()}
+        return hashlib.sha256(repr([self.name, self.lines, constants, imports]).encode()).digest()
+
     @property
     def in_range(self) -> bool:
         """Whether it promises that its arithmetic needs no guarding; see docs/builds.md."""
         return "# kernels stay in range" in self.lines
 
-    @property
+    @functools.cached_property
     def known_slots(self) -> dict[str, int]:
         """From `name = VALUE  # fills SLOT`: what `[SLOT]` holds in the kernels that it imports."""
         return {
             pragma[1]: value
-            for node in ast.walk(self.tree)
+            for node in walk([self.tree])
             if isinstance(node, ast.Assign)
             and (pragma := re.search(r"# fills (\w+)", self.lines[node.lineno - 1]))
             and (value := constant_value(node.value, self.constants)) is not None
@@ -127,7 +139,7 @@ def _statements(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
 
 def _add_kernel(module: Module, function: ast.FunctionDef, owner: str) -> None:
     signature = " ".join(module.lines[function.lineno - 1 : function.body[0].lineno - 1])
-    for node in ast.walk(function):
+    for node in walk([function]):
         if isinstance(node, ast.For):  # the count travels in the node, so that copies keep it
             pragma = re.search(r"# unroll (\d+)", module.lines[node.lineno - 1])
             node.type_comment = pragma and pragma[1]
@@ -163,7 +175,7 @@ def parse_module(
             case ast.FunctionDef() if is_kernel(statement):
                 _add_kernel(module, statement, owner)
     found = [kernel.node for kernel in module.kernels.values()]
-    for node in ast.walk(module.tree):
+    for node in walk([module.tree]):
         if is_kernel(node) and node not in found:
             raise SubsetError.at(path, node, "a kernel belongs to a module or to its classes")
     return module

@@ -66,7 +66,7 @@ class _Checker:
         self._node = kernel.node
         self._constants = kernel.constants
         self._globals = globals_at_home
-        self._names = Names([module.tree])
+        self._names = Names(taken=module.identifiers)
         parameters = parameter_names(kernel.node)
         self._types = dict(zip(parameters, parameter_types(kernel.node), strict=True))
         self._locals = {*parameters, *assignments(kernel.node.body)}

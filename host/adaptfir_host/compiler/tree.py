@@ -5,10 +5,9 @@ Beside Python's own nodes, a checked kernel has calls of the names below, which 
 
 import ast
 import itertools
-import pickle
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 BOX = "<box>"  # (int): the same number as an object
 CALL = "<call>"  # (object, objects...): a call of Python
@@ -22,12 +21,28 @@ CASTS = ("int", *POINTER_BYTES)
 SMALL_LIMIT = 2**30  # a board's small integers, and so viper's literals, are within this
 
 _Tree = TypeVar("_Tree")
+_UNCHANGING = (ast.expr_context, ast.operator, ast.cmpop)
 
 
 def clone(tree: _Tree) -> _Tree:
-    """Several times as fast as copy.deepcopy."""
-    copied: _Tree = pickle.loads(pickle.dumps(tree))
+    """A node, or a list or tuple of them. Many times as fast as copy.deepcopy."""
+    copied: _Tree = _copied(tree)
     return copied
+
+
+def _copied(part: Any) -> Any:
+    kind = type(part)
+    if kind is list or kind is tuple:
+        return kind(map(_copied, part))
+    if not isinstance(part, ast.AST) or isinstance(part, _UNCHANGING):
+        return part
+    node = kind.__new__(kind)
+    fields = node.__dict__
+    fields.update(part.__dict__)
+    for name in part._fields:
+        if name in fields:
+            fields[name] = _copied(fields[name])
+    return node
 
 
 def wrapped(value: int) -> int:
@@ -52,7 +67,26 @@ def called_name(node: ast.AST) -> str:
 
 
 def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    return itertools.chain.from_iterable(map(ast.walk, nodes))
+    """In ast.walk's order, for each in turn, and several times as fast."""
+    for root in nodes:
+        found = [root]
+        for node in found:
+            for name in node._fields:
+                child = getattr(node, name, None)
+                if isinstance(child, ast.AST):
+                    found.append(child)
+                elif type(child) is list:
+                    found += [item for item in child if isinstance(item, ast.AST)]
+            yield node
+
+
+def identifiers(trees: Iterable[ast.AST]) -> set[str]:
+    return {
+        getattr(node, field)
+        for node in walk(trees)
+        for field in ("id", "arg", "name")
+        if hasattr(node, field)
+    }
 
 
 def assignments(statements: Iterable[ast.AST]) -> Counter[str]:
@@ -131,7 +165,7 @@ def local_types(function: ast.FunctionDef) -> dict[str, str]:
     """The type of each local that is not an int."""
     declared = zip(parameter_names(function), parameter_types(function), strict=True)
     types = {name: kind for name, kind in declared if kind != "int"}
-    stores = [node for node in ast.walk(function) if isinstance(node, ast.Assign)]
+    stores = [node for node in walk([function]) if isinstance(node, ast.Assign)]
     known = -1
     while known < len(types):
         known = len(types)
@@ -146,7 +180,7 @@ def calls_out(node: ast.AST) -> bool:
     """Whether an expression runs other code, which may change what its neighbours read."""
     return any(
         isinstance(part, ast.Attribute) or called_name(part) not in ("", BOX, OFFSET, *CASTS)
-        for part in ast.walk(node)
+        for part in walk([node])
     )
 
 
@@ -162,15 +196,10 @@ class Substitute(ast.NodeTransformer):
 
 
 class Names:
-    """Hands out names that nothing in the given trees uses."""
+    """Hands out names that nothing in the given trees uses, and that are not `taken`."""
 
-    def __init__(self, trees: Iterable[ast.AST]) -> None:
-        self._taken = {
-            getattr(node, field)
-            for node in walk(trees)
-            for field in ("id", "arg", "name")
-            if hasattr(node, field)
-        }
+    def __init__(self, trees: Iterable[ast.AST] = (), taken: Iterable[str] = ()) -> None:
+        self._taken = identifiers(trees).union(taken)
         self._serial = itertools.count()
 
     def fresh(self, stem: str) -> str:
