@@ -16,10 +16,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# One more than the cores, since many tests wait for a slow line or a time-out.
+TEST_WORKERS = min((os.cpu_count() or 1) + 1, 8)
 
 TASKS: dict[str, list[list[str]]] = {
     "demo": [["-m", "adaptfir_host", "demo"]],
-    "test": [["-m", "pytest", "-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"]],
+    "test": [["-m", "pytest", "-n", str(TEST_WORKERS), "--dist", "worksteal"]],
     "lint": [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
     "python": [[]],
 }

@@ -18,7 +18,7 @@ import subprocess
 import sys
 import tempfile
 import tokenize
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -171,13 +171,15 @@ def fates(count: int, seed: int) -> Iterator[tuple[Fault, str]]:
         _write_workout(workout)
         right = pool.submit(_outputs, FIRMWARE, platform, workout, Path(folder)).result()
         assert right.endswith(b"\n\0"), right[-500:]
-        futures = [(f, pool.submit(_fate, f, platform, workout, right)) for f in faults(seed)]
+        # Each fault lowers the count by one at most, so none is tried in vain.
+        tries = ((f, pool.submit(_fate, f, platform, workout, right)) for f in faults(seed))
+        under_way = deque(itertools.islice(tries, count))
         try:
-            for fault, future in futures:
-                count -= future.result() != HARMLESS
+            while under_way:
+                fault, future = under_way.popleft()
+                if future.result() == HARMLESS:
+                    under_way.extend(itertools.islice(tries, 1))
                 yield fault, future.result()
-                if not count:
-                    break
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -154,7 +154,7 @@ def test_an_emulator_that_never_starts_is_ended(pico_image, monkeypatch, tmp_pat
 
 
 def test_a_picos_watchdog_is_stopped_though_boot_py_starts_it(pico_image, monkeypatch, tmp_path):
-    """Its timer prints too. Outwaiting the watchdog would take the emulator minutes."""
+    """Its timer prints too. Outwaiting the watchdog would be slow."""
     monkeypatch.setenv("ADAPTFIR_TIMEOUT", "30")
     boot = b"""import machine
 dog = machine.WDT(timeout=8000)

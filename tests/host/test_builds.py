@@ -43,7 +43,7 @@ def test_an_emulated_board_gives_the_same_bits(qemu_image, unix_platform, build)
 
 
 def test_the_picos_code_passes_every_check(qemu_image, monkeypatch):
-    """On a Cortex-M3, which runs it too, since pico-sim takes twenty times as long."""
+    """On a Cortex-M3, which runs it too, since pico-sim takes longer."""
     monkeypatch.setattr(qemu, "_CORTEX_M3", qemu._CORTEX_M3._replace(architecture="armv6m"))
     with open_target("qemu", "native") as device:
         assert [result.name for result in selfcheck.check(device) if result.faults] == []

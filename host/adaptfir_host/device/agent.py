@@ -51,6 +51,7 @@ class Agent:
         if not installed:
             _load_into_ram(repl, platform)
         module = "adaptfir.agent" if installed else _IN_RAM
+        self._widest = link.WIDE_WINDOW if reliable and platform.is_unix else link.WINDOW
         polls = not reliable and poll_sees_input(repl)
         for _ in range(3):
             repl.start(f"import {module} as a;a.serve({int(reliable)},{int(polls)})")
@@ -73,11 +74,13 @@ class Agent:
             self.link.send_and_forget(link.CALL, command_bytes(["quit"]))
 
     def exchange(
-        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0
+        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0, wary: bool = False
     ) -> Iterator[bytes]:
+        """`wary` sends few ahead, since those after a failure run too, and may fail otherwise."""
+        window = link.WINDOW if wary else self._widest
         failed = False
         until_failure = itertools.takewhile(lambda _: not failed, requests)
-        for reply in self.link.exchange(until_failure, extra_wait_s):
+        for reply in self.link.exchange(until_failure, extra_wait_s, window):
             failed = failed or reply.status == link.FAILED
             if not failed:
                 yield reply.payload

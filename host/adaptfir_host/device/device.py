@@ -226,7 +226,7 @@ class Device:
         errors = bytearray()
         reported, last = 0, time.monotonic()
         with self._blaming_own_code():
-            for payload in self._agent.exchange(requests()):
+            for payload in self._agent.exchange(requests(), wary=self.own is not None):
                 errors += payload[RESULT_HEADER.size :] if head else payload
                 # Frames stay short while the filter is so slow that a full one could time out.
                 last, earlier = time.monotonic(), last

@@ -2,7 +2,7 @@
 
 Two requests of 63 bytes may be on their way, so a device never has 127 bytes unread. A request
 is sent again only when the device has shown that it is no longer on its way: by answering a
-later one, or by saying that it is idle.
+later one, or by saying that it is idle. A unix port of our own loses nothing, and takes more.
 """
 
 import hashlib
@@ -16,14 +16,15 @@ from typing import NamedTuple
 import serial
 
 from ..errors import LinkError
-from .repl import RESET_ADVICE, port_errors
+from .repl import RESET_ADVICE, bytes_waiting, port_errors
 
 SAMPLES, PUT, CALL, GET = range(4)
 DONE, FAILED, SKIPPED, IDLE = range(4)
 PAYLOAD_BYTES = 56
 RESULT_PIECE = 120
 
-_WINDOW = 2
+WINDOW = 2
+WIDE_WINDOW = 16  # as many as the smallest pty holds
 _REPLY_MARK = 0x5A
 _HEADER, _CHECK = 5, 4
 _CROSSING_S = 0.08  # an idle notice this soon after a request may have crossed it on the line
@@ -36,7 +37,7 @@ class Reply(NamedTuple):
     payload: bytes
 
 
-@dataclass
+@dataclass(eq=False)
 class _Request:
     sequence: int
     frame: bytes
@@ -67,7 +68,7 @@ class Link:
         return False
 
     def exchange(
-        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0
+        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0, window: int = WINDOW
     ) -> Iterator[Reply]:
         """Yields the replies in order. The device runs each request exactly once."""
         if not self.in_step:
@@ -81,7 +82,8 @@ class Link:
         while True:
             again = [r for r in waiting if r.reply is None and r not in on_the_way]
             self.resent += len(again)
-            while len(waiting) < _WINDOW and (request := next(fresh, None)):
+            refill = len(waiting) <= window // 2  # so that one write carries several
+            while refill and len(waiting) < window and (request := next(fresh, None)):
                 waiting.append(self._frame(*request))
                 again.append(waiting[-1])
             if not waiting:
@@ -92,6 +94,8 @@ class Link:
                 on_the_way += again
                 sent_at = time.monotonic()
 
+            if len(on_the_way) > WINDOW and not self._received:
+                self._read_ahead()
             reply = self._receive()
             now = time.monotonic()
             if reply and reply.status == IDLE:
@@ -162,6 +166,11 @@ class Link:
                 return Reply(sequence, status, payload)
         self._discard(buffer.find(_REPLY_MARK, 1) % (len(buffer) + 1))
         return None
+
+    def _read_ahead(self) -> None:
+        """Takes all the replies that have come in one read."""
+        with port_errors():
+            self._received += self._port.read(bytes_waiting(self._port))
 
     def _fill(self, count: int) -> bool:
         if len(self._received) < count:

@@ -103,8 +103,10 @@ def _checked_answer(output: bytes) -> Any:
 
 
 class Repl:
-    def __init__(self, port: serial.SerialBase, timeout_s: float) -> None:
+    def __init__(self, port: serial.SerialBase, timeout_s: float, paced: bool = True) -> None:
+        """Code and files are `paced` for a line that drops what the device has no room for."""
         self.port = port
+        self._paced = paced
         self.timeout_s = timeout_s
         self.after_reset = ""  # code to run after each soft reset
         self._at_prompt = False
@@ -140,7 +142,7 @@ class Repl:
         self.start(_checked_command(expression, ready))
         with port_errors(), contextlib.suppress(_Garbled):
             if self._expect((_READY_FOR_INPUT, _END), self.timeout_s).endswith(_READY_FOR_INPUT):
-                self._write_paced(typed, _INPUT_PIECE)
+                self._write_text(typed, _INPUT_PIECE)
                 return _checked_answer(self._results()[0])
         self._at_prompt = False
         return None
@@ -213,6 +215,12 @@ class Repl:
             time.sleep(_PAUSE_S if at else 0)
             self.port.write(data[at : at + piece])
 
+    def _write_text(self, data: bytes, piece: int) -> None:
+        if self._paced:
+            self._write_paced(data, piece)
+        else:
+            self.port.write(data)
+
     def _enter(self) -> None:
         self._at_prompt = False
         if self._patience_s > 1.5:  # from the third try
@@ -238,7 +246,7 @@ class Repl:
             raise _Garbled
         content = code.encode()
         for start in range(0, len(content), window):
-            self._write_paced(content[start : start + window], _CODE_PIECE)
+            self._write_text(content[start : start + window], _CODE_PIECE)
             if start + window <= len(content):
                 self._expect(b"\x01", self._patience_s)
         self.port.write(_END)

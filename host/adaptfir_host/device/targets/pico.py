@@ -112,6 +112,6 @@ def start(
     port = open_port(boot(stack, files | (more or {})))
     stack.callback(close_port, port)
     port._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[attr-defined]
-    repl = Repl(port, timeout_s)
+    repl = Repl(port, timeout_s, paced=False)
     platform = repl.platform()
     return Connection(repl, platform, platform.choose(build))

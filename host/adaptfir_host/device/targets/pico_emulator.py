@@ -1,4 +1,4 @@
-"""The emulated Pico's process: rp2040py's command, with a signal on the ADC.
+"""The emulated Pico's process: rp2040py's command, with a faster core and a signal on the ADC.
 
 It is run as a script, and ends when the host's end of its standard input closes.
 """

@@ -77,7 +77,7 @@ def interpreter() -> str:
 
 def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float) -> Connection:
     program = interpreter()
-    repl = Repl(on_pty(stack, [program]), timeout_s)
+    repl = Repl(on_pty(stack, [program]), timeout_s, paced=False)
     try:
         repl.await_banner()
         platform = repl.platform()
