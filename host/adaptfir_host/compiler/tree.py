@@ -31,7 +31,7 @@ def clone(tree: _Tree) -> _Tree:
 
 
 def _copied(part: Any) -> Any:
-    kind = type(part)
+    kind: Any = type(part)
     if kind is list or kind is tuple:
         return kind(map(_copied, part))
     if not isinstance(part, ast.AST) or isinstance(part, _UNCHANGING):
