@@ -115,3 +115,14 @@ def test_either_core_times_a_filter_alike(pico_image, monkeypatch):
             found.append(time_block(device, FilterSpec("nlms", 32), *identification(1, 128, 8)))
     # The host's bytes come at no fixed time, and the Pico's clock counts whole microseconds.
     assert found[0]["cycles"] == pytest.approx(found[1]["cycles"], abs=4)
+
+
+def test_pio_runs_though_only_rp2040pys_loop_moves_it(pico_image):
+    script = """import rp2
+@rp2.asm_pio()
+def echo():
+ pull();mov(isr,osr);push()
+machine=rp2.StateMachine(0,echo);machine.active(1);machine.put(42)
+echoed=machine.get();machine.active(0)"""
+    with open_target("pico-sim") as device, device.prompt() as repl:
+        assert repl.evaluate("echoed", script) == 42
