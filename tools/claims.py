@@ -106,10 +106,12 @@ def against_rls(
     every: int,
     change: bool = False,
     reset: bool = False,
+    with_reference: bool = True,
 ) -> AgainstRls:
     spec = FilterSpec("amfa", taps, {"schedule": schedule, "auto_reset": reset})
+    source, count = persson(taps, CHANGE_AT), CHANGE_AT + 400 * change
     ensemble = run_ensemble(
-        device, spec, persson(taps, CHANGE_AT), AMFA_UNIT, runs, CHANGE_AT + 400 * change, every
+        device, spec, source, AMFA_UNIT, runs, count, every, with_reference=with_reference
     )
     x, d, _, paths = map(np.array, zip(*ensemble.runs, strict=True))
     errors, weights = rls(x, d, taps, forgetting=0.99, delta=1e-4)

@@ -34,7 +34,7 @@ def test_the_counter_finds_the_best_step(device, drift):
 @pytest.mark.parametrize("taps", [8, 20])
 @pytest.mark.parametrize("schedule", ["real-time", "full"])
 def test_amfa_matches_rls_without_its_transient(device, taps, schedule):
-    result = claims.against_rls(device, taps, schedule, 12, 2)
+    result = claims.against_rls(device, taps, schedule, 12, 2, with_reference=False)
     assert result.peak_margin_db() >= 25
     assert result.steady_excess_db() <= 1.5
 
@@ -43,7 +43,7 @@ def test_amfa_matches_rls_without_its_transient(device, taps, schedule):
 def test_a_reset_recovers_sooner_than_rls(device, schedule, share):
     """All 100 runs: the curve is flat where it crosses, so a smaller ensemble scatters widely."""
     amfa, rls = claims.against_rls(
-        device, 8, schedule, 100, 4, change=True, reset=True
+        device, 8, schedule, 100, 4, change=True, reset=True, with_reference=False
     ).recoveries()
     assert amfa <= share * rls < 400
 

@@ -42,15 +42,18 @@ def run_ensemble(
     count: int,
     every: int,
     watch: Watch | None = None,
+    with_reference: bool = True,
 ) -> Ensemble:
     """`unit` is the share of full scale that stands for the paper's 1. Run k is seeded by k.
 
-    After each `every` samples it reads the weights, and calls `watch`.
+    After each `every` samples it reads the weights, and calls `watch`. Unless it is run
+    `with_reference`, the reference's curves are NaN.
     """
     scale, gain = FULL_SCALE * unit, 2 ** spec.settings.get("shift", 0)
     stops = np.arange(every, count + 1, every)
     made = [source(np.random.default_rng(seed), stops[-1]) for seed in range(runs)]
-    errors, weight_errors = np.zeros((2, runs, stops[-1])), np.zeros((2, runs, len(stops)))
+    errors = np.full((2, runs, stops[-1]), np.nan)
+    weight_errors = np.full((2, runs, len(stops)), np.nan)
     watched = np.zeros_like(weight_errors)
     device.create(spec)
     for k, run in enumerate(made):
@@ -59,9 +62,10 @@ def run_ensemble(
         reference = spec.model.reference()
         for i, stop in enumerate(stops):
             part = slice(stop - every, stop)
-            errors[:, k, part] = [side.process(x[part], d[part]) for side in (device, reference)]
-            weights = gain * np.array([device.weights, reference.weights])
-            weight_errors[:, k, i] = np.sum((weights - run.path[stop - 1]) ** 2, axis=1)
+            for n, side in enumerate((device, reference) if with_reference else (device,)):
+                errors[n, k, part] = side.process(x[part], d[part])
+                weights = gain * np.array(side.weights)
+                weight_errors[n, k, i] = np.sum((weights - run.path[stop - 1]) ** 2)
             watched[:, k, i] = watch(device, reference) if watch else 0
     excess = errors / scale - np.array([run.noise for run in made])
     means = [
