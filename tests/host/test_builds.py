@@ -83,12 +83,17 @@ def test_other_builds_on_a_32_bit_board(pico_image, qemu_image, target, build):
         assert selfcheck.self_test(device) == []
 
 
+@functools.cache
+def cases_with_plain_outputs():
+    cases = [(case.spec, *case.vectors()) for model in all_models() for case in model.cases()]
+    return [(*case, run_hosted(*case)) for case in cases]
+
+
 @pytest.mark.parametrize("core", bare_metal.CORES)
 def test_each_core_gives_the_same_bits(core):
     firmware = bare_metal.native_firmware(core)
-    for case in (case for model in all_models() for case in model.cases()):
-        spec, (x, d) = case.spec, case.vectors()
-        assert np.array_equal(run_hosted(spec, x, d, firmware), run_hosted(spec, x, d)), spec
+    for spec, x, d, expected in cases_with_plain_outputs():
+        assert np.array_equal(run_hosted(spec, x, d, firmware), expected), spec
     results = []
     for side in (firmware, hosted_firmware()):
         left, right, frames = array("h", bytes(64)), array("h", bytes(64)), bytearray(range(256))
