@@ -52,7 +52,10 @@ for f in everything():
     f.reset()
     print([f.step(*inputs(f, a, b)) for a, b in zip(x, d)] == list(whole) != list(d))
 """
-    assert micropython(PRELUDE + script, build).split() == ["True"] * 19 + ["False", "True"]  # no tones
+    assert micropython(PRELUDE + script, build).split() == ["True"] * 19 + [
+        "False",
+        "True",
+    ]  # no tones
 
 
 BAD_BUFFERS = """
