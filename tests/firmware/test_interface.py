@@ -52,10 +52,11 @@ for f in everything():
     f.reset()
     print([f.step(*inputs(f, a, b)) for a, b in zip(x, d)] == list(whole) != list(d))
 """
+    # Notch finds no tones here, and so leaves d as it is.
     assert micropython(PRELUDE + script, build).split() == ["True"] * 19 + [
         "False",
         "True",
-    ]  # no tones
+    ]
 
 
 BAD_BUFFERS = """

@@ -18,6 +18,7 @@ d = array("h", [v // 2 for v in x])
 MAKERS = (
     lambda: NLMS(3, adaptive=True), lambda: SignDataNLMS(2), lambda: SignSign(3), lambda: AMFA(2),
     lambda: Canceller(NLMS(2), delay=2), lambda: HumCanceller(50, 250, settle_ms=20),
+    lambda: EchoCanceller(2, delay=2),
 )
 
 def feed(f, count=24):

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import operator
 import re
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -196,10 +197,17 @@ def module_names(root: Path = FIRMWARE) -> list[str]:
     return sorted(".".join(p.relative_to(root).with_suffix("").parts) for p in root.rglob("*.py"))
 
 
-@functools.cache
-def read_module(name: str, root: Path = FIRMWARE) -> Module:
-    """One module of a package."""
+_READING = threading.RLock()
 
+
+def read_module(name: str, root: Path = FIRMWARE) -> Module:
+    """One module of a package. Modules are told apart by identity, so threads must share each."""
+    with _READING:
+        return _read_module(name, root)
+
+
+@functools.cache
+def _read_module(name: str, root: Path) -> Module:
     def sibling(other: str) -> Module | None:
         is_package = other.endswith("__init__") or root.joinpath(*other.split(".")).is_dir()
         return None if is_package else read_module(other, root)
