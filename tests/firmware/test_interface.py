@@ -52,11 +52,8 @@ for f in everything():
     f.reset()
     print([f.step(*inputs(f, a, b)) for a, b in zip(x, d)] == list(whole) != list(d))
 """
-    # Notch finds no tones here, and so leaves d as it is.
-    assert micropython(PRELUDE + script, build).split() == ["True"] * 19 + [
-        "False",
-        "True",
-    ]
+    expected = ["True"] * 19 + ["False", "True"]  # Notch finds no tones, and leaves d as it is
+    assert micropython(PRELUDE + script, build).split() == expected
 
 
 BAD_BUFFERS = """
