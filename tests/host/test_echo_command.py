@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 import echo_quality
-from adaptfir_host import FilterSpec, InputError, RecordedRun
+from adaptfir_host import FilterSpec, InputError, RecordedRun, open_target
 from made_up_calls import RATE, echo_of, hiss, over_db, talk
 from support import NO_PICO, cli, cli_json
 
@@ -100,3 +100,12 @@ def test_measured_rooms(device, data, name, their_drop, their_voice):
     removed, voice = echo_quality.room(data, name, echo_quality.ours(device))
     assert removed > their_drop + 3
     assert voice > their_voice - 1
+
+
+def test_a_board_that_is_full_of_other_filters_code_makes_room(pico_image):
+    with open_target("pico-sim", "viper") as device:
+        for name in ("amfa", "nlms", "notch"):
+            device.create(FilterSpec(name, 8, canceller=name != "notch"))
+        device.create(FilterSpec("echo", 4096))
+        assert device.restarts == 1
+        assert device.get("taps") == 4096

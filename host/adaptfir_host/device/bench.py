@@ -67,6 +67,7 @@ class Bench:
         self._device = device
         self._inputs = inputs
         self._held: list[bytes] = []
+        self._restarts = 0
         clock = device.call("clock")
         if not clock:
             raise InputError(
@@ -93,10 +94,10 @@ class Bench:
         if model and not self._inputs and (workload := model.workload(WARM_UP)):
             inputs, count = (workload[0],), workload[1]
         held = [np.resize(vector, WARM_UP + TIMED).astype("<i2").tobytes() for vector in inputs]
-        if held != self._held:
+        if held != self._held or self._restarts != device.restarts:
             for number, vector in enumerate(held):
                 device.call("hold", number, attached=vector)
-            self._held = held
+            self._held, self._restarts = held, device.restarts
         device.expect_inputs(model.inputs if model else len(inputs))
         piece = BLOCK if count == WARM_UP else WARM_UP  # a long warm-up would be mostly link
         for at in range(0, count, piece):

@@ -78,6 +78,8 @@ class Device:
         self.platform = connection.platform
         self.build = connection.build  # of adaptfir's firmware
         self.own: BuiltFile | None = None  # how the current block was built, if it is a user's
+        self.restarts = 0  # to free RAM; each loses what the agent held
+        self._kinds_made: set[str] = set()
         self._repl = connection.repl
         self._install = connection.install
         self._wanted_build = wanted
@@ -121,8 +123,24 @@ class Device:
             self._create_own(block, build)
         else:
             self.need_firmware()
-            self.call("create", block.model.recipe(), refusal=block.code())
+            self._create_filter(block)
         self._block = block
+
+    def _create_filter(self, spec: FilterSpec) -> None:
+        """The code of earlier filters stays in a board's RAM, until a soft reset frees it."""
+        crowded = self._kinds_made - {spec.name} and self.platform.can_restart
+        self._kinds_made.add(spec.name)
+        try:
+            self.call("create", spec.model.recipe(), refusal=spec.code())
+        except InputError as refusal:
+            cause = refusal.__context__
+            if not (crowded and isinstance(cause, Raised) and cause.kind == "MemoryError"):
+                raise
+            with self.prompt() as repl:
+                repl.soft_reset()
+            self._kinds_made.clear()
+            self.restarts += 1
+            self._create_filter(spec)
 
     def built(self, block: OwnBlock, build: str | None = None) -> BuiltFile:
         key = block.file, block.source, build or self._wanted_build
