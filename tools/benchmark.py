@@ -1,5 +1,5 @@
-"""Times everything on the emulated Pico beside CMSIS-DSP, and rewrites docs/speed.md's tables,
-its chart, and the cost table that `adaptfir tune` reads. It takes about a quarter of an hour.
+"""Times everything on the emulated Pico beside its peers, and rewrites docs/speed.md's tables,
+its chart, and the cost table that `adaptfir tune` reads. It takes a few minutes.
 
 With --check it fails if a recorded cycle count has become more than 5% worse.
 """

@@ -102,10 +102,11 @@ def test_measured_rooms(device, data, name, their_drop, their_voice):
     assert voice > their_voice - 1
 
 
-def test_a_board_that_is_full_of_other_filters_code_makes_room(pico_image):
-    with open_target("pico-sim", "viper") as device:
-        for name in ("amfa", "nlms", "notch"):
-            device.create(FilterSpec(name, 8, canceller=name != "notch"))
+def test_a_board_whose_heap_has_filled_up_makes_room(pico_image):
+    with open_target("pico-sim") as device:
+        device.create(FilterSpec("nlms", 8))
+        with device.prompt() as repl:
+            repl.evaluate("0", "import gc; gc.collect(); rest = [bytes(1000) for _ in range(150)]")
         device.create(FilterSpec("echo", 4096))
         assert device.restarts == 1
         assert device.get("taps") == 4096
