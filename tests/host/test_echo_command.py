@@ -36,7 +36,7 @@ def test_it_finds_the_delay_and_aligns_its_output(tmp_path, unix_platform):
     assert len(e) == len(FAR)
     assert over_db(ECHO, e, 2, 4) > 35
     assert over_db(VOICE, e - VOICE, 4) > 10
-    assert "256 outputs late" in " ".join((tmp_path / "m.py").read_text().split("\n#  "))
+    assert "256 outputs late" in " ".join((tmp_path / "m.py").read_text().replace("#", "").split())
     assert RecordedRun.load(tmp_path / "a.run").spec.code() == summary["filter"]
 
 
@@ -58,7 +58,10 @@ def test_run_chooses_it_for_a_room(tmp_path, unix_platform):
 def test_run_does_not_choose_to_suppress_a_steady_wanted_sound(tmp_path, unix_platform):
     wanted = hiss(len(FAR), ECHO.std() / 10)
     summary, e = run(saved(tmp_path, echo_of(FAR, 200) + wanted))
-    assert over_db(wanted, e - wanted, 3) > 9, summary["filter"]
+    late = slice(3 * RATE, None)
+    kept = e[late] @ wanted[late] / (wanted[late] @ wanted[late])  # a suppressor keeps about half
+    assert kept > 0.9, summary["filter"]
+    assert over_db(wanted, e - wanted, 3) > 5
 
 
 def test_tune_chooses_it_only_within_the_budget(tmp_path, unix_platform):

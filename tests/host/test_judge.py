@@ -22,8 +22,8 @@ FAULTS = {
     "a far too small step": (GRADIENT, "down -= 20", "down -= 14", NLMS, CURVE),
     "flooring the output": (
         GRADIENT,
-        "s[SHIFT])) + 1) >> 1",
-        "s[SHIFT])) + 0) >> 1",
+        "s[OUTPUT_SHIFT]) + 1) >> 1",
+        "s[OUTPUT_SHIFT]) + 0) >> 1",
         SIGN_SIGN,
         STEP,
     ),
@@ -36,7 +36,7 @@ FAULTS = {
         AMFA,
         CURVE,
     ),
-    "a stuck counter": (GRADIENT, "        s[STEP] = step\n", "", SIGN_SIGN, STEP),
+    "a stuck counter": (GRADIENT, "    s[STEP] = step\n", "", SIGN_SIGN, STEP),
     "a wrong table entry": ("exp_table.py", " 6027,", " 6927,", AMFA, "settings"),
     "a wrong temperature": ("kernels/boltzmann.py", "(21 - up)", "(22 - up)", AMFA, STEP),
     "a wrong cost": (

@@ -118,6 +118,25 @@ def test_a_users_own_kernels_get_viper(image):
         assert (device.build, device.identity()["build"]) == ("native", "viper")
 
 
+def test_viper_reaches_a_far_constant_index(image):
+    """mpy-cross 1.29 does not, by itself."""
+    source = """import micropython
+from array import array
+class Block:
+    def __init__(self):
+        self.kept = array("i", range(400))
+    @micropython.viper
+    def process(self, d, e):
+        kept = ptr32(self.kept)
+        kept[300] = kept[399] + 1
+        ptr16(e)[0] = int(len(self.kept)) + kept[300]
+"""
+    with open_target("qemu") as device:
+        device.create(OwnBlock(Path("mine.py"), "Block()", source=source))
+        assert device.identity()["build"] == "viper"
+        assert device.process_at_once(None, [0]).tolist() == [800]
+
+
 def test_flash_keeps_native_code_that_works_or_was_asked_for(esp32, monkeypatch):
     done = flash(esp32)
     assert done.exit_code == 0

@@ -88,7 +88,8 @@ _LEAST_SHARE = const(-8 << 16)  # over all bands; below it, tidying would add mo
 def start(state: object) -> object:
     """Leaves all but the settings as new."""
     s = ptr32(state)
-    for slot in range(_NEWEST, s[_WEIGHTS_AT] + s[_PARTITIONS] * _PARTITION):
+    end = s[_WEIGHTS_AT] + s[_PARTITIONS] * _PARTITION
+    for slot in range(_NEWEST, end):
         s[slot] = 0
     make_tables(s)
     for band in range(_BANDS):

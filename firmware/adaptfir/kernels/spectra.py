@@ -73,14 +73,14 @@ def make_tables(s: ptr32) -> object:  # out of line
 
 @micropython.viper
 def _forward(s: ptr32) -> object:  # out of line
-    node = TWIDDLES
+    node = 0
     for stage in range(7):
         half = 64 >> stage
         low = WORK
         while low < WORK + 2 * HOP:
             node += 1
-            along = int(signed16(s[node]))
-            across = s[node] >> 16
+            along = int(signed16(s[TWIDDLES + node]))
+            across = s[TWIDDLES + node] >> 16
             for i in range(half):  # unroll 1
                 real = s[low + 2 * half + 2 * i]
                 imaginary = s[low + 2 * half + 2 * i + 1]
@@ -98,15 +98,15 @@ def _forward(s: ptr32) -> object:  # out of line
 @micropython.viper
 def _backward(s: ptr32) -> object:  # out of line
     """Undoes `_forward`, but for a factor of 128."""
-    node = TWIDDLES + HOP
+    node = HOP
     for stage in range(7):
         half = 1 << stage
         low = WORK + 2 * HOP
         while low > WORK:
             low -= 4 * half
             node -= 1
-            along = int(signed16(s[node]))
-            across = s[node] >> 16
+            along = int(signed16(s[TWIDDLES + node]))
+            across = s[TWIDDLES + node] >> 16
             for i in range(half):  # unroll 1
                 real = s[low + 2 * i] - s[low + 2 * half + 2 * i]
                 s[low + 2 * i] += s[low + 2 * half + 2 * i]

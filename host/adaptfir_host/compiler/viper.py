@@ -30,6 +30,7 @@ from .tree import (
 
 # mpy-cross keeps a function's first two locals in registers.
 _REGISTERS = ("_afir_register0", "_afir_register1")
+_NEAR_ITEMS = 256
 _COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor)
 _BOXER = "def _afir_box(value):\n    return value\n"  # viper boxes only what it passes
 
@@ -104,6 +105,13 @@ class _Rewrite(AsPython):
             node.func = load(f"_afir_{name}")
             node.args[:0] = [ast.Constant(0) for _ in _REGISTERS]
         return super().visit_Call(node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        """For Xtensa, mpy-cross 1.29 adds a far constant index in a register that is in use."""
+        match node.slice:
+            case ast.Constant(int(index)) if not 0 <= index < _NEAR_ITEMS:
+                node.slice = ast.BinOp(node.slice, ast.BitOr(), ast.Constant(0))
+        return self.generic_visit(node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if type_of(node.left, self._types) in POINTER_BYTES:
