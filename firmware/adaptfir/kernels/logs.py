@@ -1,4 +1,7 @@
-"""Powers span too many bits for a word, so they are kept as base-2 logarithms in Q16."""
+"""Powers span too many bits for a word, so they are kept as base-2 logarithms in Q16.
+
+Some tests here are marked as rare only so that they stay branches, which a Cortex-M0+ does sooner.
+"""
 
 # kernels stay in range
 

@@ -107,9 +107,9 @@ def weights(axes: Axes, device: Floats, reference: Floats, labels: tuple[str, st
     finish(axes, "Weights at the end", *labels)
 
 
-def step_size(axes: Axes, steps: dict[int, float], rate: float | None, label: str) -> None:
+def trace(axes: Axes, steps: dict[int, float], rate: float | None, title: str, label: str) -> None:
     axes.plot(
         np.array(list(steps)) / (rate or 1), list(steps.values()), color=DEVICE, linewidth=1.2
     )
     axes.set_ylim(bottom=0)
-    finish(axes, "Step size", _time_label(rate), label)
+    finish(axes, title, _time_label(rate), label)

@@ -48,9 +48,10 @@ def _filter_panels(turn: Pass, rate: float | None) -> list[_Panel]:
     if isinstance(turn.block, OwnBlock) or not len(verdict.weights):
         return []
     model, weights = turn.block.model, (verdict.weights, verdict.reference_weights)
+    title = model.step_title
     return [
         ("Weights", _NARROW, lambda a: plots.weights(a, *weights, model.weight_labels)),
-        ("Step size", _NARROW, lambda a: plots.step_size(a, verdict.steps, rate, model.step_label)),
+        (title, _NARROW, lambda a: plots.trace(a, verdict.steps, rate, title, model.step_label)),
     ]
 
 

@@ -30,7 +30,7 @@ class EchoModel(PathModel):
     lengths = (256, 512, 1024, 2048, 4096)
     linear_settings: Mapping[str, Any] = {"suppress": False}
     hop = batch = HOP
-    step_label = "weight of the near end"
+    step_title, step_label = "Whether someone is near", "from no to yes"
     step_fields = ("near",)
 
     def __init__(self, given: Mapping[str, Any]) -> None:

@@ -56,6 +56,7 @@ class Model(ABC):
     weight_unit: ClassVar[float] = 2**-13  # of what `weights` reads
     weight_labels: ClassVar[tuple[str, str]] = ("tap", "weight")
 
+    step_title: ClassVar[str] = "Step size"  # of the report's plot of `step_size`
     step_label = "effective step"
     step_fields: Sequence[str] = ()  # what `step_size` reads
     hop = 1  # samples between its decisions, which is where lock step looks

@@ -70,9 +70,6 @@ class OwnBlock:
     def code(self) -> str:
         return self.expression
 
-    def imports(self) -> str:
-        return f"from {self.file.stem} import *" if self.file.stem.isidentifier() else ""
-
     @property
     def uses_adaptfir(self) -> bool:
         nodes = list(ast.walk(self._tree))
