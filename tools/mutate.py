@@ -35,7 +35,7 @@ from adaptfir_host.device.targets.unix import interpreter
 from adaptfir_host.judge.selfcheck import check
 
 LEAST_SHARE = 0.98
-_RUNS, _MOST_SAMPLES = 150, 2500
+_RUNS, _ECHO_RUNS, _MOST_SAMPLES = 150, 8, 2500
 _STORED = Path(__file__).parents[1] / "tests" / "stored"
 _LEFT_ALONE = ("agent/", "sampl", "recorder", "pipeline", "kernels/pipeline", "kernels/ring")
 _SWAPS = [
@@ -103,6 +103,7 @@ def faults(seed: int) -> list[Fault]:
 
 def _write_workout(folder: Path) -> None:
     runs = [(*soak.generated(10**6 + seed), "") for seed in range(_RUNS)]
+    runs += [(*soak.generated_echo(10**6 + seed), "") for seed in range(_ECHO_RUNS)]
     stored = {
         "amfa": FilterSpec("amfa", 3),
         "canceller": FilterSpec("nlms", 4, {}, True, 2),
