@@ -114,6 +114,7 @@ class Repl:
         self._boot_patience_s = 3 * timeout_s
         self._took_code_at = 0.0
         self._heard = b""  # the latest bytes
+        self._ran_out_of_ram = False  # after which it may refuse all code, and say nothing more
 
     def evaluate(self, expression: str, before: str = "") -> Any:
         """Runs `before`, and returns the expression's value. Both must be safe to run twice.
@@ -206,6 +207,7 @@ class Repl:
         while not received.endswith(ending) and time.monotonic() < deadline:
             received += self.port.read(1)
         self._heard = (self._heard + received)[-200:]
+        self._ran_out_of_ram |= b"MemoryError" in received
         if not received.endswith(ending):
             raise _Garbled
         return bytes(received)
@@ -266,7 +268,7 @@ class Repl:
     def _persist(self, attempt: Callable[[], Any]) -> Any:
         """Tries again while the line damages things, or a main.py resists Ctrl-C."""
         began = time.monotonic()
-        self._patience_s, self._heard = 1.0, b""
+        self._patience_s, self._heard, self._ran_out_of_ram = 1.0, b"", False
         while True:
             with port_errors(), contextlib.suppress(_Garbled):
                 return attempt()
@@ -279,7 +281,7 @@ class Repl:
 
     def _diagnosis(self) -> str:
         lines = self._heard.decode(errors="replace").strip().splitlines()
-        if b"MemoryError" in self._heard:
+        if self._ran_out_of_ram:
             return "the device has too little free RAM to take a command"
         if self._heard.endswith(_RAW_PROMPT):
             return "the device takes no pasted code; adaptfir needs MicroPython 1.23 or later"
