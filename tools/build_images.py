@@ -1,11 +1,12 @@
 """Builds MicroPython 1.25 from Debian 13's sources, into adaptfir's cache.
 
-pico.uf2          for the pico-sim target
-mps2-an385.elf    for the qemu target: a Cortex-M3
-mps2-an500.elf    the same for a Cortex-M7 with hard floats, which runs code in RAM as an nRF52 does
-virt-rv32.elf     the same for RV32
-sim-xtensa.elf    for the qemu target too: the ESP32's instruction set, from xtensa_port/
-micropython-bare  a unix port with no native emitter, floats or big integers, for the tests
+pico.uf2               for the pico-sim target
+mps2-an385.elf         for the qemu target: a Cortex-M3
+mps2-an385-frozen.elf  the same with the firmware frozen in, and the port's own slow console
+mps2-an500.elf         a Cortex-M7 with hard floats, which runs code in RAM as an nRF52 does
+virt-rv32.elf          RV32
+sim-xtensa.elf         the ESP32's instruction set, from xtensa_port/
+micropython-bare       a unix port with no native emitter, floats or big integers, for the tests
 
 It needs Debian 12 or later, with: build-essential cmake debian-archive-keyring dpkg-dev
 gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib pkg-config
@@ -30,8 +31,11 @@ if __name__ == "__main__" and sys.prefix == sys.base_prefix:
 from filelock import FileLock
 
 import xtensa_image
+from adaptfir_host.compiler.source import FIRMWARE
 from adaptfir_host.files import cache_dir, replacing
 
+_CONSOLE = Path(__file__).resolve().with_name("qemu_console.c")
+_MANIFEST = FIRMWARE.parent / "manifest.py"
 _MAKE = ["make", "-s", f"-j{os.cpu_count()}"]
 _QEMU_HEAP_BYTES = 2**19  # as on a Pico 2; the port's own 140 kB is less than a first Pico has
 _NO_SUBMODULES = [
@@ -188,26 +192,27 @@ def pico() -> Path:
     return port / "build/pico.uf2"
 
 
-def _qemu_port(board: str, build: str, *options: str, manifest: Path | None = None) -> Path:
+def _qemu_port(board: str, build: str, *options: str) -> Path:
     port = source_tree() / "ports/qemu"
-    _run(
-        *_MAKE,
-        f"BOARD={board}",
-        f"MICROPY_HEAP_SIZE={_QEMU_HEAP_BYTES}",
-        f"BUILD={build}",
-        f"FROZEN_MANIFEST={manifest or ''}",
-        *options,
-        folder=port,
-    )
+    settings = f"BOARD={board}", f"MICROPY_HEAP_SIZE={_QEMU_HEAP_BYTES}", f"BUILD={build}"
+    _run(*_MAKE, *settings, *options, "all", folder=port)
     return port / build / "firmware.elf"
 
 
-def qemu(manifest: Path | None = None) -> Path:
-    """With a manifest, the image has that code frozen into it."""
-    if not manifest:
-        return _qemu_port("MPS2_AN385", "build")
+def _quick_qemu_port(board: str, build: str, *options: str) -> Path:
+    """With qemu_console.c's object file in place of the port's own console."""
+    rule = f"--eval={build}/mphalport.o: {_CONSOLE}; $(CC) $(CFLAGS) -c {_CONSOLE} -o $@"
+    return _qemu_port(board, build, "FROZEN_MANIFEST=", rule, *options)
+
+
+def qemu() -> Path:
+    return _quick_qemu_port("MPS2_AN385", "build")
+
+
+def qemu_frozen() -> Path:
+    """The port as it comes, with the firmware frozen into it. A test makes it again."""
     shutil.rmtree(source_tree() / "ports/qemu/build-frozen/frozen_mpy", ignore_errors=True)
-    return _qemu_port("MPS2_AN385", "build-frozen", manifest=manifest)
+    return _qemu_port("MPS2_AN385", "build-frozen", f"FROZEN_MANIFEST={_MANIFEST}")
 
 
 def qemu_cortex_m7() -> Path:
@@ -215,12 +220,12 @@ def qemu_cortex_m7() -> Path:
     board.mkdir(exist_ok=True)
     for name, text in _CORTEX_M7_BOARD.items():
         (board / name).write_text(text)
-    return _qemu_port(board.name, "build-m7")
+    return _quick_qemu_port(board.name, "build-m7")
 
 
 def qemu_rv32() -> Path:
     # Debian's gcc finds its 32-bit libraries only by the architecture's older name.
-    return _qemu_port("VIRT_RV32", "build-rv32", "RV32_ARCH=rv32imac -misa-spec=2.2")
+    return _quick_qemu_port("VIRT_RV32", "build-rv32", "RV32_ARCH=rv32imac -misa-spec=2.2")
 
 
 def bare_unix() -> Path:
@@ -235,6 +240,7 @@ def main() -> None:
     for name, build in (
         ("pico.uf2", pico),
         ("mps2-an385.elf", qemu),
+        ("mps2-an385-frozen.elf", qemu_frozen),
         ("mps2-an500.elf", qemu_cortex_m7),
         ("virt-rv32.elf", qemu_rv32),
         ("micropython-bare", bare_unix),

@@ -210,8 +210,8 @@ def test_package_json_lists_every_file():
 
 
 def test_the_manifest_freezes_a_working_package(qemu_image, monkeypatch, tmp_path):
-    built("micropython-bare")  # and so the source tree that it came from
-    image = shutil.copy(build_images.qemu(FIRMWARE.parent / "manifest.py"), tmp_path)
+    built("mps2-an385-frozen.elf")  # and so all of it but today's firmware
+    image = shutil.copy(build_images.qemu_frozen(), tmp_path)
     monkeypatch.setitem(os.environ, "ADAPTFIR_QEMU_IMAGE", image)
     spec = FilterSpec("nlms", 5, canceller=True)
     x, d = (vector[-100:] for vector in tour(5)())

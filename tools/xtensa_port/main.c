@@ -34,11 +34,16 @@ static const char MOUNT_DISK[] =
     "sys.path.append('/lib')";
 
 int mp_hal_stdin_rx_chr(void) {
-    unsigned char byte;
-    while (system_call(SELECT, 0, (void *)FOR_READING, 0) != 1) {
+    static unsigned char received[1024];
+    static int taken, count;
+    if (taken == count) {
+        while (system_call(SELECT, 0, (void *)FOR_READING, 0) != 1) {
+        }
+        count = system_call(READ, 0, received, sizeof received);
+        if (count <= 0) system_call(EXIT, 0, NULL, 0);
+        taken = 0;
     }
-    if (system_call(READ, 0, &byte, 1) != 1) system_call(EXIT, 0, NULL, 0);
-    return byte;
+    return received[taken++];
 }
 
 mp_uint_t mp_hal_stdout_tx_strn(const char *text, size_t length) {

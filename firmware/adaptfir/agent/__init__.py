@@ -12,7 +12,7 @@ import micropython
 from micropython import const
 
 from .commands import Commands
-from .frames import WANTS_REPL, Receiver, send
+from .frames import WANTS_REPL, Receiver, receive_long, send
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,8 +36,9 @@ _RESULT_PIECE = const(120)
 class _Agent:
     """Puts commands together from requests, and hands out their results in pieces."""
 
-    def __init__(self) -> None:
+    def __init__(self, piece_bytes: int) -> None:
         self.commands = Commands()
+        self._piece_bytes = piece_bytes
         self._command = bytearray()
         self._ready = b""
         self._pieces: Iterator[bytes] = iter(())
@@ -56,18 +57,16 @@ class _Agent:
         return struct.pack("<I", result[0]) + self._next_piece()
 
     def _next_piece(self) -> bytes:
-        ready = self._ready
-        if len(ready) < _RESULT_PIECE:
+        ready, size = bytearray(self._ready), self._piece_bytes
+        if len(ready) < size:
             for piece in self._pieces:
                 ready += piece
-                if len(ready) >= _RESULT_PIECE:
+                if len(ready) >= size:
                     break
-        self._ready = ready[_RESULT_PIECE:]
-        return ready[:_RESULT_PIECE]
+        self._ready = bytes(ready[size:])
+        return bytes(ready[:size])
 
-    def answer(self, request: bytes) -> "tuple[int, bytes]":
-        kind = request[2] >> 6
-        payload = request[3 : 3 + (request[2] & 63)]
+    def answer(self, kind: int, payload: bytes) -> "tuple[int, bytes]":
         try:
             if kind == _SAMPLES:
                 return _DONE, self.commands.process(payload)
@@ -83,10 +82,14 @@ class _Agent:
             return _FAILED, b""
 
 
-def serve(reliable: bool = False, polls: bool = True) -> None:
-    """Answers requests until the host says to quit, or somebody else wants the REPL."""
-    agent = _Agent()
-    receiver = Receiver(reliable, polls and not reliable)
+def serve(long_bytes: int, polls: bool) -> None:
+    """Answers requests until the host says to quit, or somebody else wants the REPL.
+
+    With `long_bytes`, frames are long ones that hold up to so many.
+    """
+    agent = _Agent(long_bytes or _RESULT_PIECE)
+    receiver = Receiver(polls)
+    receive = receive_long if long_bytes else receiver.receive
     expected = 0
     keys = b""
     answers: list[Any] = [None, None]  # kept, so that a repeated request is never run twice
@@ -98,7 +101,7 @@ def serve(reliable: bool = False, polls: bool = True) -> None:
     try:
         send(0, _IDLE)
         while agent.commands.serving:
-            request = receiver.receive()
+            request = receive()
             if request is None:
                 if receiver.noise.endswith(WANTS_REPL):  # mpremote waits for this line
                     sys.stdout.buffer.write(b"raw REPL; CTRL-B to exit\r\n>")
@@ -110,9 +113,9 @@ def serve(reliable: bool = False, polls: bool = True) -> None:
                 send(expected, _IDLE)
                 continue
             keys = b""
-            sequence = request[1]
+            sequence, kind, payload = request
             if sequence == expected:
-                answers[sequence & 1] = agent.answer(request)
+                answers[sequence & 1] = agent.answer(kind, payload)
                 expected = (expected + 1) & 255
             if (expected - 1 - sequence) & 255 < 2:
                 status, payload = answers[sequence & 1]

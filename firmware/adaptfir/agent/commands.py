@@ -1,6 +1,7 @@
 """What the host can ask of a device. It knows no filter: the host names each one."""
 
 import gc
+import struct
 import sys
 from array import array
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _OWN = "_own"  # the module that a user's file becomes
+_FEED_US = 100_000
 
 
 def _made(recipe: "Any") -> "Any":
@@ -83,10 +85,12 @@ class Commands:
         half = len(payload) >> 1
         return [array("h", payload[:half]), array("h", payload[half:])]
 
-    def process(self, payload: bytes, in_place: bool = False, filler: bytes = b"\0\0") -> bytes:
-        """A block of ours that gives fewer samples than it takes returns their number."""
-        vectors = self._vectors(payload)
-        e = vectors[-1] if in_place else array("h", filler * len(vectors[0]))
+    def _process(self, vectors: "list[array[int]]", filler: bytes = b"\0\0") -> bytes:
+        """With no `filler` for e, it takes d's place.
+
+        A block of ours that gives fewer samples than it takes returns their number.
+        """
+        e = array("h", filler * len(vectors[0])) if filler else vectors[-1]
         vectors.append(e)
         started = now_us()
         written = self._block.process(*vectors)
@@ -94,9 +98,23 @@ class Commands:
         self._samples = (self._samples + len(e)) & 0x1FFFFFFF
         return bytes(e if written is None or _OWN in sys.modules else e[:written])
 
+    def process(self, payload: bytes) -> bytes:
+        return self._process(self._vectors(payload))
+
+    def do_feed(self, length: int) -> bytes:
+        """As frames of `length` samples. It stops before the host could take it for hung, and
+        gives the count of those that it took, and then their outputs."""
+        vectors, outputs = self._vectors(self.attached), []
+        at, count, started = 0, len(vectors[0]), now_us()
+        while at < count and elapsed_us(started) < _FEED_US:
+            end = at + length
+            outputs.append(self._process([vector[at:end] for vector in vectors]))
+            at = end
+        return struct.pack("<I", min(at, count)) + b"".join(outputs)
+
     def do_process(self, in_place: bool) -> bytes:
         """A frame's e starts as zeros, and this one does not, so a block that reads it shows."""
-        return self.process(self.attached, in_place, b"\x39\x30")
+        return self._process(self._vectors(self.attached), b"" if in_place else b"\x39\x30")
 
     def do_step(self) -> bytes:
         outputs = [self._block.step(*inputs) for inputs in zip(*self._vectors(self.attached))]

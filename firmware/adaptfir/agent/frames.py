@@ -1,6 +1,7 @@
 """The device's end of the link. docs/formats.md describes the frames."""
 
 import hashlib
+import struct
 import sys
 
 from micropython import const
@@ -8,6 +9,8 @@ from micropython import const
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    Request = tuple[int, int, bytes]  # its sequence, kind and payload
 
 _REQUEST_BYTES = const(63)
 _REQUEST_MARK = b"\xa5"
@@ -20,22 +23,27 @@ def _check(content: "bytes | bytearray") -> bytes:
 
 
 def send(sequence: int, status: int, payload: bytes = b"") -> None:
-    size = len(payload)
-    frame = bytes((0x5A, sequence, status, size, sequence ^ status ^ size ^ 0xFF)) + payload
+    low, high = len(payload) & 255, len(payload) >> 8
+    parity = sequence ^ status ^ low ^ high ^ 0xFF
+    frame = bytes((0x5A, sequence, status, low, high, parity)) + payload
     sys.stdout.buffer.write(frame + _check(frame))
+
+
+def receive_long() -> "Request":
+    """From a line that loses nothing, and whose host cannot die alone."""
+    sequence, kind, size = struct.unpack("<BBH", sys.stdin.buffer.read(4))
+    return sequence, kind, sys.stdin.buffer.read(size)
 
 
 class Receiver:
     """Finds whole requests in what the line delivers.
 
-    A read cannot time out, so on a line that may lose bytes, or whose host may die, each byte
-    is polled for. A `reliable` line is read a request at a time. On a board that has no working
-    `poll`, a control key between requests stands for a pause.
+    A read cannot time out, so each byte is polled for. On a board that has no working `poll`, a
+    control key between requests stands for a pause.
     """
 
-    def __init__(self, reliable: bool, polls: bool) -> None:
+    def __init__(self, polls: bool) -> None:
         self._poll: Any = None
-        self._watches_keys = not (reliable or polls)
         self._byte = bytearray(1)
         self.noise = b""  # the last bytes since a request or a pause that were no request
         if polls:
@@ -63,11 +71,11 @@ class Receiver:
             count -= 1
         return bytes(received)
 
-    def receive(self) -> "bytes | None":
+    def receive(self) -> "Request | None":
         """A request, or None at a pause."""
         self.noise = frame = b""
         while True:
-            while self._watches_keys and not frame:
+            while self._poll is None and not frame:
                 frame = self._read(1)
                 if not frame:
                     raise EOFError
@@ -83,7 +91,7 @@ class Receiver:
                 self.noise = (self.noise + frame)[-8:]
                 return None
             if frame[-4:] == _check(frame[:-4]):
-                return frame
+                return frame[1], frame[2] >> 6, frame[3 : 3 + (frame[2] & 63)]
             start = frame.find(_REQUEST_MARK, 1) % (_REQUEST_BYTES + 1)
             self.noise = (self.noise + frame[:start])[-8:]
             frame = frame[start:]

@@ -18,6 +18,7 @@ from .upload import explained, hold_in_ram
 
 RESULT_HEADER = struct.Struct("<I")
 _IN_RAM = "_adaptfir_agent"
+_LONG_FRAME_BYTES, _LONG_FRAME_BYTES_ON_A_BOARD = 16384, 1024
 
 
 class Raised(DeviceError):
@@ -51,11 +52,12 @@ class Agent:
         if not installed:
             _load_into_ram(repl, platform)
         module = "adaptfir.agent" if installed else _IN_RAM
-        self._widest = link.WIDE_WINDOW if reliable and platform.is_unix else link.WINDOW
+        longest = _LONG_FRAME_BYTES if platform.is_unix else _LONG_FRAME_BYTES_ON_A_BOARD
+        long_bytes = longest if reliable else 0
         polls = not reliable and poll_sees_input(repl)
         for _ in range(3):
-            repl.start(f"import {module} as a;a.serve({int(reliable)},{int(polls)})")
-            self.link = link.Link(repl.port, patience_s)
+            repl.start(f"import {module} as a;a.serve({long_bytes},{int(polls)})")
+            self.link = link.Link(repl.port, patience_s, long_bytes)
             if self.link.wait_for_agent():
                 return
             if not self.link.text:
@@ -74,13 +76,11 @@ class Agent:
             self.link.send_and_forget(link.CALL, command_bytes(["quit"]))
 
     def exchange(
-        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0, wary: bool = False
+        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0
     ) -> Iterator[bytes]:
-        """`wary` sends few ahead, since those after a failure run too, and may fail otherwise."""
-        window = link.WINDOW if wary else self._widest
         failed = False
         until_failure = itertools.takewhile(lambda _: not failed, requests)
-        for reply in self.link.exchange(until_failure, extra_wait_s, window):
+        for reply in self.link.exchange(until_failure, extra_wait_s):
             failed = failed or reply.status == link.FAILED
             if not failed:
                 yield reply.payload
@@ -88,9 +88,10 @@ class Agent:
             raise Raised(*json.loads(self.call(["failure"])))
 
     def call(self, command: Iterable[Any], attached: bytes = b"", extra_wait_s: float = 0) -> bytes:
-        whole, size = command_bytes(command, attached), link.PAYLOAD_BYTES
+        whole, size = command_bytes(command, attached), self.link.payload_bytes
         *parts, last = (whole[at : at + size] for at in range(0, len(whole), size))
         requests = [*((link.PUT, part) for part in parts), (link.CALL, last)]
         first = b"".join(self.exchange(requests, extra_wait_s))
-        more = (RESULT_HEADER.unpack_from(first)[0] - 1) // link.RESULT_PIECE
-        return first[RESULT_HEADER.size :] + b"".join(self.exchange([(link.GET, b"")] * more))
+        more = (RESULT_HEADER.unpack_from(first)[0] - 1) // self.link.result_piece
+        rest = self.exchange([(link.GET, b"")] * more) if more > 0 else ()
+        return first[RESULT_HEADER.size :] + b"".join(rest)

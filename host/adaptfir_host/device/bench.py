@@ -66,8 +66,6 @@ class Bench:
         """`inputs` are repeated if they are short."""
         self._device = device
         self._inputs = inputs
-        self._held: list[bytes] = []
-        self._restarts = 0
         clock = device.call("clock")
         if not clock:
             raise InputError(
@@ -79,7 +77,6 @@ class Bench:
         """What importing, making and running the filter adds to a fresh heap."""
         if self._device.platform.is_unix:
             return None
-        self._held = []
         self._device.need_firmware()
         script = _HEAP % (spec.imports(), spec.code(), ",".join("1" * spec.model.inputs))
         with self._device.prompt() as repl:
@@ -93,11 +90,7 @@ class Bench:
         model = block.model if isinstance(block, FilterSpec) else None
         if model and not self._inputs and (workload := model.workload(WARM_UP)):
             inputs, count = (workload[0],), workload[1]
-        held = [np.resize(vector, WARM_UP + TIMED).astype("<i2").tobytes() for vector in inputs]
-        if held != self._held or self._restarts != device.restarts:
-            for number, vector in enumerate(held):
-                device.call("hold", number, attached=vector)
-            self._held, self._restarts = held, device.restarts
+        device.hold([np.resize(vector, WARM_UP + TIMED) for vector in inputs])
         device.expect_inputs(model.inputs if model else len(inputs))
         piece = BLOCK if count == WARM_UP else WARM_UP  # a long warm-up would be mostly link
         for at in range(0, count, piece):

@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import struct
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,11 +20,12 @@ from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
 from ..vectors import Floats, Samples, as_samples
 from . import link
-from .agent import RESULT_HEADER, Agent, Raised, command_bytes
+from .agent import Agent, Raised
+from .feeding import Feeder, packed, unpacked
+from .feeding import Progress as Progress
 from .repl import Repl
 
 Block = FilterSpec | OwnBlock
-Progress = Callable[[int], object]  # told how many more samples are done
 
 _OBJECTIONS = ("ValueError", "TypeError", "MemoryError", "AttributeError")
 _FILE_PIECE = 1024
@@ -62,14 +62,6 @@ def block_inputs(block: Block, x: ArrayLike | None, d: ArrayLike) -> tuple[Sampl
     return xs, ds
 
 
-def _packed(inputs: Sequence[Samples], start: int = 0, end: int | None = None) -> bytes:
-    return b"".join(vector[start:end].astype("<i2", copy=False).tobytes() for vector in inputs)
-
-
-def _unpacked(content: bytes | bytearray) -> Samples:
-    return np.frombuffer(content, "<i2").astype(np.int16, copy=False)
-
-
 class Device:
     """Made by `open_target`. It holds one block at a time."""
 
@@ -78,7 +70,7 @@ class Device:
         self.platform = connection.platform
         self.build = connection.build  # of adaptfir's firmware
         self.own: BuiltFile | None = None  # how the current block was built, if it is a user's
-        self.restarts = 0  # to free RAM; each loses what the agent held
+        self.restarts = 0  # to free RAM
         self._kinds_made: set[str] = set()
         self._repl = connection.repl
         self._install = connection.install
@@ -87,7 +79,8 @@ class Device:
         self._running: Agent | None = None
         self._block: Block | None = None
         self._inputs = 0
-        self._frame_samples = 1
+        self._held: list[bytes] = []
+        self._feeding: Feeder | None = None
         self._built: dict[object, BuiltFile] = {}
 
     def identity(self) -> dict[str, str]:
@@ -118,7 +111,7 @@ class Device:
     def create(self, block: Block, build: str | None = None) -> None:
         """A block of your own can have another `build` than the target was opened with."""
         block_inputs(block, [], [])
-        self._block, self.own, self._frame_samples = None, None, 1
+        self._block = self.own = self._feeding = None
         if isinstance(block, OwnBlock):
             self._create_own(block, build)
         else:
@@ -192,21 +185,23 @@ class Device:
         """Feeds the current block more samples, in calls of at most `block` and at most a frame."""
         if block < 1:
             raise InputError("a block has at least 1 sample")
-        return self._stream(self._take(x, d), link.SAMPLES, b"", block, progress)
+        inputs = self._take(x, d)
+        with self._blaming_own_code():
+            return self._feeder.process(inputs, block, progress)
 
     def step(self, x: ArrayLike | None, d: ArrayLike) -> Samples:
         """As `process`, through a call of `step` for each sample."""
-        return self._stream(
-            self._take(x, d), link.CALL, command_bytes(["step"]), link.PAYLOAD_BYTES
-        )
+        inputs = self._take(x, d)
+        with self._blaming_own_code():
+            return self._feeder.step(inputs)
 
     def process_at_once(
         self, x: ArrayLike | None, d: ArrayLike, in_place: bool = False, expected_s: float = 0
     ) -> Samples:
         """As `process`, in one call on the device."""
-        samples = _packed(self._take(x, d))
+        samples = packed(self._take(x, d))
         with self._blaming_own_code():
-            return _unpacked(self._agent.call(["process", in_place], samples, 2 * expected_s))
+            return unpacked(self._agent.call(["process", in_place], samples, 2 * expected_s))
 
     def _current(self) -> Block:
         if self._block is None:
@@ -223,39 +218,10 @@ class Device:
             self.call("inputs", count)
             self._inputs = count
 
-    def _stream(
-        self,
-        inputs: Sequence[Samples],
-        kind: int,
-        head: bytes,
-        most: int,
-        progress: Progress | None = None,
-    ) -> Samples:
-        count = len(inputs[0])
-        most = min(most, (link.PAYLOAD_BYTES - len(head)) // (2 * len(inputs)))
-
-        def requests() -> Iterator[tuple[int, bytes]]:
-            at = 0
-            while at < count:
-                end = at + min(self._frame_samples, most)
-                yield kind, head + _packed(inputs, at, end)
-                at = end
-
-        errors = bytearray()
-        reported, last = 0, time.monotonic()
-        with self._blaming_own_code():
-            for payload in self._agent.exchange(requests(), wary=self.own is not None):
-                errors += payload[RESULT_HEADER.size :] if head else payload
-                # Frames stay short while the filter is so slow that a full one could time out.
-                last, earlier = time.monotonic(), last
-                if last - earlier < 0.3:
-                    self._frame_samples += self._frame_samples < most
-                elif last - earlier > 1:
-                    self._frame_samples = max(self._frame_samples // 2, 1)
-                if progress and (len(errors) - reported >= 512 or len(errors) == 2 * count):
-                    progress((len(errors) - reported) // 2)
-                    reported = len(errors)
-        return _unpacked(errors)
+    @property
+    def _feeder(self) -> Feeder:
+        self._feeding = self._feeding or Feeder(self._agent, in_bulk=self.is_quick)
+        return self._feeding
 
     @contextlib.contextmanager
     def _blaming_own_code(self) -> Iterator[None]:
@@ -320,6 +286,14 @@ class Device:
         samples, microseconds = self.call("timing")
         return samples, microseconds
 
+    def hold(self, inputs: Sequence[Samples]) -> None:
+        """Leaves vectors in the device's RAM for its `time` command, unless it has them."""
+        held = [packed([vector]) for vector in inputs]
+        if held != self._held:
+            for number, vector in enumerate(held):
+                self.call("hold", number, attached=vector)
+            self._held = held
+
     # The agent
 
     def call(self, *command: Any, attached: bytes = b"", refusal: str = "") -> Any:
@@ -353,7 +327,7 @@ class Device:
 
     def _stop_agent(self) -> None:
         running, self._running = self._running, None
-        self._block, self.own, self._inputs = None, None, 0
+        self._block, self.own, self._inputs, self._held = None, None, 0, []
         if running:
             running.stop()
 

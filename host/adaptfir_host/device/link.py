@@ -2,11 +2,13 @@
 
 Two requests of 63 bytes may be on their way, so a device never has 127 bytes unread. A request
 is sent again only when the device has shown that it is no longer on its way: by answering a
-later one, or by saying that it is idle. A unix port of our own loses nothing, and takes more.
+later one, or by saying that it is idle. The line to a process of our own loses nothing, and
+carries long frames, one at a time.
 """
 
 import hashlib
 import re
+import struct
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -16,17 +18,17 @@ from typing import NamedTuple
 import serial
 
 from ..errors import LinkError
-from .repl import RESET_ADVICE, bytes_waiting, port_errors
+from .repl import RESET_ADVICE, port_errors
 
 SAMPLES, PUT, CALL, GET = range(4)
 DONE, FAILED, SKIPPED, IDLE = range(4)
 PAYLOAD_BYTES = 56
-RESULT_PIECE = 120
+_RESULT_PIECE = 120
+_MOST_REPLY_BYTES = 255  # beyond a long frame's
 
-WINDOW = 2
-WIDE_WINDOW = 16  # as many as the smallest pty holds
-_REPLY_MARK = 0x5A
-_HEADER, _CHECK = 5, 4
+_REQUEST_MARK, _REPLY_MARK = 0xA5, 0x5A
+_LONG_REQUEST = struct.Struct("<BBH")
+_HEADER, _CHECK = 6, 4
 _CROSSING_S = 0.08  # an idle notice this soon after a request may have crossed it on the line
 _RESTART = re.compile(rb"MicroPython \S+ on \d|soft reboot\r")
 
@@ -49,7 +51,12 @@ def _check(content: bytes | bytearray) -> bytes:
 
 
 class Link:
-    def __init__(self, port: serial.SerialBase, timeout_s: float) -> None:
+    def __init__(self, port: serial.SerialBase, timeout_s: float, long_bytes: int = 0) -> None:
+        """With `long_bytes`, frames are long ones that hold up to so many."""
+        self.payload_bytes = long_bytes or PAYLOAD_BYTES
+        self.result_piece = long_bytes or _RESULT_PIECE
+        self._long_bytes = long_bytes
+        self._window = 1 if long_bytes else 2  # two long ones could block both ends' writes
         self._port = port
         self._timeout_s = timeout_s
         self._received = bytearray()
@@ -68,7 +75,7 @@ class Link:
         return False
 
     def exchange(
-        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0, window: int = WINDOW
+        self, requests: Iterable[tuple[int, bytes]], extra_wait_s: float = 0
     ) -> Iterator[Reply]:
         """Yields the replies in order. The device runs each request exactly once."""
         if not self.in_step:
@@ -82,8 +89,7 @@ class Link:
         while True:
             again = [r for r in waiting if r.reply is None and r not in on_the_way]
             self.resent += len(again)
-            refill = len(waiting) <= window // 2  # so that one write carries several
-            while refill and len(waiting) < window and (request := next(fresh, None)):
+            while len(waiting) < self._window and (request := next(fresh, None)):
                 waiting.append(self._frame(*request))
                 again.append(waiting[-1])
             if not waiting:
@@ -94,8 +100,6 @@ class Link:
                 on_the_way += again
                 sent_at = time.monotonic()
 
-            if len(on_the_way) > WINDOW and not self._received:
-                self._read_ahead()
             reply = self._receive()
             now = time.monotonic()
             if reply and reply.status == IDLE:
@@ -139,9 +143,10 @@ class Link:
 
     def _frame(self, kind: int, payload: bytes) -> _Request:
         sequence, self._sequence = self._sequence, (self._sequence + 1) & 255
-        body = bytes([0xA5, sequence, kind << 6 | len(payload)]) + payload.ljust(
-            PAYLOAD_BYTES, b"\0"
-        )
+        if self._long_bytes:
+            return _Request(sequence, _LONG_REQUEST.pack(sequence, kind, len(payload)) + payload)
+        header = bytes([_REQUEST_MARK, sequence, kind << 6 | len(payload)])
+        body = header + payload.ljust(PAYLOAD_BYTES, b"\0")
         return _Request(sequence, body + _check(body))
 
     def _write(self, data: bytes) -> None:
@@ -155,8 +160,10 @@ class Link:
             if _REPLY_MARK not in buffer:
                 self._discard(len(buffer))
             return None
-        mark, sequence, status, size, parity = buffer[:_HEADER]
-        if mark == _REPLY_MARK and sequence ^ status ^ size ^ parity == 0xFF:
+        mark, sequence, status, low, high, parity = buffer[:_HEADER]
+        size = high << 8 | low
+        is_header = mark == _REPLY_MARK and sequence ^ status ^ low ^ high ^ parity == 0xFF
+        if is_header and size <= self._long_bytes + _MOST_REPLY_BYTES:
             end = _HEADER + size
             if not self._fill(end + _CHECK):
                 return None
@@ -166,11 +173,6 @@ class Link:
                 return Reply(sequence, status, payload)
         self._discard(buffer.find(_REPLY_MARK, 1) % (len(buffer) + 1))
         return None
-
-    def _read_ahead(self) -> None:
-        """Takes all the replies that have come in one read."""
-        with port_errors():
-            self._received += self._port.read(bytes_waiting(self._port))
 
     def _fill(self, count: int) -> bool:
         if len(self._received) < count:

@@ -31,9 +31,13 @@ def on_pty(stack: ExitStack, command: list[str]) -> serial.SerialBase:
     ours, theirs = os.openpty()
     try:
         # pyserial opens only named ports: let it make the named side raw, then swap in ours.
-        port = stack.enter_context(
-            serial.Serial(os.ttyname(theirs), timeout=PORT_TIMEOUT_S, write_timeout=WRITE_TIMEOUT_S)
+        port = serial.Serial(
+            os.ttyname(theirs),
+            timeout=PORT_TIMEOUT_S,
+            write_timeout=WRITE_TIMEOUT_S,
+            inter_byte_timeout=0,  # so that the program's reads wait for a byte
         )
+        stack.enter_context(port)
         os.dup2(ours, port.fileno(), inheritable=False)
         os.set_blocking(port.fileno(), False)
         launcher = [*ON_TERMINAL, *command]

@@ -1,5 +1,6 @@
 """A processor emulated by QEMU. It has no flash, so the firmware is mounted from memory."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -18,6 +19,8 @@ from ...files import cache_dir
 from ..device import Connection
 from ..repl import Repl, romfs_image
 from .process import on_pty
+
+_OUR_CONSOLE = b"semihosted_console"  # a symbol of tools/qemu_console.c
 
 
 class _Machine(NamedTuple):
@@ -44,16 +47,18 @@ _XTENSA = _Machine(
 
 
 def _machine(image: Path) -> _Machine:
+    content = image.read_bytes()
     try:
-        with image.open("rb") as file:
-            header = ELFFile(file).header
+        header = ELFFile(io.BytesIO(content)).header
     except ELFError:
         raise DeviceError(f"{image} is no ELF file, which the qemu target needs") from None
-    if header.e_machine == "EM_RISCV":
-        return _RV32
     if header.e_machine == "EM_XTENSA":
         return _XTENSA
-    return _CORTEX_M7 if header.e_flags & E_FLAGS.EF_ARM_ABI_FLOAT_HARD else _CORTEX_M3
+    if header.e_machine == "EM_RISCV":
+        machine = _RV32
+    else:
+        machine = _CORTEX_M7 if header.e_flags & E_FLAGS.EF_ARM_ABI_FLOAT_HARD else _CORTEX_M3
+    return machine._replace(has_uart=_OUR_CONSOLE not in content)
 
 
 def program_and_image() -> tuple[str, Path]:
@@ -98,7 +103,8 @@ def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "files").write_bytes(files)
         loader = f"loader,file={folder.replace(',', ',,')}/files,addr={address},force-raw=on"
-        repl = Repl(on_pty(stack, [*command(program, image), "-device", loader]), timeout_s)
+        port = on_pty(stack, [*command(program, image), "-device", loader])
+        repl = Repl(port, timeout_s, paced=machine.has_uart)
         repl.await_banner()
     platform = repl.platform()
     repl.evaluate(
