@@ -33,8 +33,8 @@ def _pointer(buffer: Any, size: int) -> ctypes.c_void_p:
 
 class CompiledCore:
     def __init__(self, chip: Any) -> None:
-        self._chip, self._core = chip, chip.core
-        self.words = words = array("I", bytes(4 * state.WORDS))
+        self._core = chip.core
+        self._words = words = array("I", bytes(4 * state.WORDS))
         registers = memoryview(words)[: state.REGISTERS]
         registers[:] = memoryview(chip.core.registers)
         chip.core.registers = registers
@@ -52,7 +52,7 @@ class CompiledCore:
 
     def run(self, cycles: float) -> int:
         """As `thumb.run`. rp2040py must have looked at its interrupts since they last changed."""
-        core, words = self._core, self.words
+        core, words = self._core, self._words
         words[APSR] = core.apsr
         words[PRIMASK] = core.pm
         words[INTERRUPT_WAITS] = core.pm and bool(

@@ -5,18 +5,14 @@ from typing import Any
 
 from rp2040py import simulator as rp2040py_simulator
 from rp2040py.execute_batch import execute_batch
-from rp2040py.usb.cdc import USBCDC
 
 from .core import CompiledCore
-from .state import DECLINED_OPCODE
-from .usb import RestfulUsb
 
 _CYCLE_NS = 8
-_WFE = 0xBF20
 _BATCH_NS = 1_000_000  # of the Pico's time, between looks at the host's port
 
 
-def _run_batch(simulator: Any, fast: CompiledCore, usb: RestfulUsb) -> None:
+def _run_batch(simulator: Any, fast: CompiledCore) -> None:
     """Every alarm falls after the same instruction as it does in rp2040py's loop."""
     chip, clock = simulator.rp2040, simulator.clock
     core, (pio_0, pio_1) = chip.core, chip.pio
@@ -36,27 +32,19 @@ def _run_batch(simulator: Any, fast: CompiledCore, usb: RestfulUsb) -> None:
                 clock.tick(spent_ns)
                 if spent_ns >= free_ns:
                     continue
-            if fast.words[DECLINED_OPCODE] == _WFE:
-                usb.pico_is_idle = True
         clock.tick(core.execute_instruction() * _CYCLE_NS)
 
 
-def install() -> None:
+def take_over(chip: Any) -> None:
     """For the one Pico that this process will run."""
-    connect = USBCDC.__init__
+    fast = CompiledCore(chip)
 
-    def connect_and_take_over(cdc: USBCDC, controller: Any) -> None:
-        connect(cdc, controller)
-        fast, usb = CompiledCore(controller.rp2040), RestfulUsb(cdc)
+    def run_batch(simulator: Any, _: int) -> None:
+        began_s, began_ns = time.perf_counter(), simulator.clock.nanos
+        _run_batch(simulator, fast)
+        # No faster than a real Pico, whose time-outs would run out before the host's turn.
+        ahead_s = (simulator.clock.nanos - began_ns) / 1e9 - (time.perf_counter() - began_s)
+        if ahead_s > 0:
+            time.sleep(ahead_s)
 
-        def run_batch(simulator: Any, _: int) -> None:
-            began_s, began_ns = time.perf_counter(), simulator.clock.nanos
-            _run_batch(simulator, fast, usb)
-            # No faster than a real Pico, whose time-outs would run out before the host's turn.
-            ahead_s = (simulator.clock.nanos - began_ns) / 1e9 - (time.perf_counter() - began_s)
-            if ahead_s > 0:
-                time.sleep(ahead_s)
-
-        rp2040py_simulator.execute_batch = run_batch  # type: ignore[attr-defined, assignment]
-
-    USBCDC.__init__ = connect_and_take_over  # type: ignore[method-assign, assignment]
+    rp2040py_simulator.execute_batch = run_batch  # type: ignore[attr-defined, assignment]

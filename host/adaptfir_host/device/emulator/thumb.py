@@ -8,7 +8,6 @@ unaligned addresses and rare instructions are left to rp2040py. `r` is the words
 from . import sio
 from .state import (
     APSR,
-    DECLINED_OPCODE,
     FLASH_BYTES,
     INTERRUPT_WAITS,
     PRIMASK,
@@ -371,7 +370,7 @@ def run(r: Words, rom: Words, flash: Words, ram: Words, cycles: float) -> int:
         r[_PC] = pc + 2
         cost = DECLINED if op == _UNMAPPED else _execute(r, memory, op)
         if cost == DECLINED:
-            r[_PC], r[DECLINED_OPCODE] = pc, op
+            r[_PC] = pc
             break
         spent += cost
     return spent

@@ -1,21 +1,15 @@
-"""Lets an idle Pico sleep.
+"""Has rp2040py's USB host send a packet only when it has bytes, as a real host does.
 
-rp2040py's USB host answers every read at once, with an empty packet if need be, so the Pico is
-interrupted every few microseconds. Here a Pico that has tried to sleep gets its next packet when
-the host has bytes for it, or after a rest. One at work is interrupted as before, so that its cycle
-counts stay rp2040py's.
+Its own answers every read at once, with an empty packet if need be. That interrupts the Pico every
+few microseconds, which adds to its cycle counts and never lets it sleep.
 """
 
 from typing import Any
 
-_REST_NS = 10_000_000
 
-
-class RestfulUsb:
+class QuietUsb:
     def __init__(self, cdc: Any) -> None:
-        self.pico_is_idle = False  # it has waited for an event since its last read
         self._cdc = cdc
-        self._last_was_empty = False
         self._held: list[tuple[int, int]] = []  # the endpoint and size of each read
         self._alarm = cdc.usb.rp2040.clock.create_alarm(self._release)
         self._answer, cdc.usb.on_endpoint_read = cdc.usb.on_endpoint_read, self._read
@@ -23,18 +17,12 @@ class RestfulUsb:
         self._push, cdc.send_serial_byte = cdc.send_serial_byte, self._send
 
     def _read(self, endpoint: int, size: int) -> None:
-        if endpoint == self._cdc._out_endpoint:
-            empty = not self._cdc.tx_fifo.item_count
-            rests = empty and self._last_was_empty and self.pico_is_idle
-            self._last_was_empty, self.pico_is_idle = empty, False
-            if rests:
-                self._held.append((endpoint, size))
-                self._alarm.schedule(_REST_NS)
-                return
-        self._answer(endpoint, size)
+        if endpoint == self._cdc._out_endpoint and not self._cdc.tx_fifo.item_count:
+            self._held.append((endpoint, size))
+        else:
+            self._answer(endpoint, size)
 
     def _release(self) -> None:
-        self._last_was_empty = not self._cdc.tx_fifo.item_count
         while self._held:
             self._answer(*self._held.pop(0))
 

@@ -8,9 +8,11 @@ import os
 import sys
 import threading
 from pathlib import Path
+from typing import Any
 
 from rp2040py.cli import main
 from rp2040py.peripherals import adc
+from rp2040py.usb.cdc import USBCDC
 
 _INTO_A_SAMPLE = 1 / 8  # so that no conversion falls on the edge between two
 
@@ -40,13 +42,22 @@ def _play(path: str) -> None:
     adc.RPADC._default_on_adc_read = read  # type: ignore[method-assign]
 
 
-def _speed_up() -> None:
+def _take_over_at_connection() -> None:
     """rp2040py's own core gives the same results, and serves where there is no numba."""
-    if importlib.util.find_spec("numba") and os.environ.get("ADAPTFIR_PICO_CORE") != "rp2040py":
-        sys.path.append(str(Path(__file__).parents[3]))  # for a host that was never installed
-        from adaptfir_host.device.emulator import running
+    sys.path.append(str(Path(__file__).parents[3]))  # for a host that was never installed
+    connect = USBCDC.__init__
 
-        running.install()
+    def connect_and_take_over(cdc: USBCDC, controller: Any) -> None:
+        from adaptfir_host.device.emulator.usb import QuietUsb
+
+        connect(cdc, controller)
+        QuietUsb(cdc)
+        if importlib.util.find_spec("numba") and os.environ.get("ADAPTFIR_PICO_CORE") != "rp2040py":
+            from adaptfir_host.device.emulator.running import take_over
+
+            take_over(controller.rp2040)
+
+    USBCDC.__init__ = connect_and_take_over  # type: ignore[method-assign, assignment]
 
 
 def _end_with_the_host(lifeline: int) -> None:
@@ -59,5 +70,5 @@ if __name__ == "__main__":
     adc.RPADC._active_channel = adc.RPADC._active_channel.setter(_select)  # type: ignore[attr-defined, method-assign]
     if signal := os.environ.get("ADAPTFIR_PICO_ADC"):
         _play(signal)
-    _speed_up()
+    _take_over_at_connection()
     main()
