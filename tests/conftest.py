@@ -1,7 +1,11 @@
 import gc
+import os
 import shutil
 import subprocess
 import sys
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy: its idle threads spin
+gc.set_threshold(100_000)  # the compiler makes many objects, and few cycles
 
 import pytest
 from hypothesis import HealthCheck, settings

@@ -6,6 +6,7 @@ MicroPython enters it, with stand-ins for the few runtime functions that it call
 
 import builtins
 import functools
+import io
 import struct
 from array import array
 from types import ModuleType
@@ -15,8 +16,9 @@ import unicorn
 from unicorn import arm_const, riscv_const
 
 import hosted
-from adaptfir_host.compiler.native import machine_code
-from adaptfir_host.compiler.package import split
+from adaptfir_host.compiler.native import to_native
+from adaptfir_host.compiler.package import build_package, split
+from adaptfir_host.compiler.platforms import Platform
 from adaptfir_host.compiler.program import Program, optimised
 from adaptfir_host.compiler.runtime import (
     INSTANCE_TYPE_FLAG,
@@ -95,11 +97,30 @@ def _signed(word: int) -> int:
     return word - (word >> 31 << 32)
 
 
+def _unpacked(mpy: bytes) -> tuple[bytes, list[str]]:
+    """The code and the names that `native.packed` put together."""
+    file = io.BytesIO(mpy[4:])
+
+    def number() -> int:
+        value = 0
+        while (byte := file.read(1)[0]) & 0x80:
+            value = (value | byte & 0x7F) << 7
+        return value | byte
+
+    name_count, _constant_count = number(), number()
+    names = [file.read((number() >> 1) + 1)[:-1].decode() for _ in range(name_count)]
+    file.read(1)  # the runtime's table
+    return file.read(number() >> 3), names
+
+
 class NativeModule(Processor):
     """A method named for each entry of the runtime's table stands in for that function."""
 
-    def __init__(self, core: str, program: Program) -> None:
-        code, self._names = machine_code(optimised(program), "module", CORES[core][0])
+    def __init__(self, core: str, module: Program | bytes) -> None:
+        """Of a program, or of the .mpy file that was built from one."""
+        if isinstance(module, Program):
+            module = to_native(optimised(module), "module", CORES[core][0])
+        code, self._names = _unpacked(module)
         super().__init__(core, code)
         self.globals: dict[str, Any] = {}
         self._objects: list[Any] = [None]
@@ -217,14 +238,18 @@ class NativeModule(Processor):
         self.write(info, self._address(buffer), view.nbytes, ord(view.format))
 
 
+_native_parts = functools.cache(lambda: split("native"))
+
+
 @functools.cache
 def native_firmware(core: str) -> ModuleType:
     """The `adaptfir` package, with its kernels on this core. Each has its core as `processor`."""
-    texts, programs = split("native")
+    texts, programs = _native_parts()
+    files = build_package("native", Platform.of("bare metal", CORES[core][0]))
 
     def load(name: str, source: str, module: ModuleType) -> None:
         if name in programs:
-            processor = NativeModule(core, programs[name])
+            processor = NativeModule(core, files[f"{name}.mpy"])
             vars(module).update(processor.globals, processor=processor)
         else:
             hosted.execute(name, source, module)
