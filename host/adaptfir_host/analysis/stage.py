@@ -1,11 +1,14 @@
 """One filter at work on 16-bit signals. Several references make a chain of these."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..models.spec import FilterSpec
 from ..vectors import Samples
+
+Runner = Callable[[FilterSpec, Samples, Samples], Samples]  # from x and d to e
 
 
 @dataclass(frozen=True)
@@ -19,19 +22,30 @@ class Stage:
 
     @property
     def latency(self) -> int:
-        """On a board, where a bare filter's d must wait for an x that comes after it."""
+        """The samples by which e is later than d."""
         return self.spec.model.latency if self.spec.has_delay_line else max(-self.delay, 0)
 
     def varied(self, **settings: object) -> "Stage":
         return replace(self, spec=replace(self.spec, settings={**self.spec.settings, **settings}))
 
+    def lined_up(self, x: Samples, d: Samples) -> tuple[Samples, Samples]:
+        """A filter with no delay line needs whichever comes first held back for it."""
+        if self.spec.has_delay_line:
+            return x, d
+        return moved(x, max(self.delay, 0)), moved(d, max(-self.delay, 0))
+
     def vectors(self, x: Samples, d: Samples) -> tuple[Samples, Samples]:
-        """x and d as the device gets them. If its output is late, the last samples are
-        repeated to flush it. A bare filter has no delay, so x is moved."""
-        if not self.spec.has_delay_line:
-            return moved(x, self.delay), d
-        late = self.spec.model.latency
-        return (np.pad(x, (0, late), "edge"), np.pad(d, (0, late), "edge")) if late else (x, d)
+        """A whole recording as the filter gets it."""
+        return self.lined_up(flushed(x, self.latency), flushed(d, self.latency))
+
+    def output(self, run: Runner, x: Samples, d: Samples) -> Samples:
+        """Aligned with d."""
+        return run(self.spec, *self.vectors(x, d))[self.latency :]
+
+
+def flushed(samples: Samples, latency: int) -> Samples:
+    """With the last sample repeated, to push out an output that is late."""
+    return np.pad(samples, (0, latency), "edge")
 
 
 def moved(x: Samples, delay: int) -> Samples:

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..judge.curves import free_run
 from ..models.model import Model
+from ..models.spec import FilterSpec
 from ..vectors import Floats, Samples, decibels, quantise
 from .costs import Cost, pico_cost
 from .far_end import FarEnd
@@ -54,8 +55,8 @@ class _Scored(Protocol):
 _Ranked = TypeVar("_Ranked", bound=_Scored)
 
 
-def float_output(stage: Stage, x: Samples, d: Samples) -> Samples:
-    return quantise(free_run(stage.spec.model.reference(), stage.vectors(x, d))[-len(d) :])
+def run_in_floats(spec: FilterSpec, x: Samples, d: Samples) -> Samples:
+    return quantise(free_run(spec.model.reference(), (x, d)))
 
 
 def _score(d: Floats, e: Floats, frame: int) -> float:
@@ -83,7 +84,7 @@ def _held_score(model: Model, reference: Any, fed: list[Floats], seen: Floats, d
 
 def try_stage(stage: Stage, x: Samples, d: Samples, far_end: FarEnd | None) -> Trial:
     model = stage.spec.model
-    reference, late = model.reference(), model.latency
+    reference, late = model.reference(), stage.latency
     fed = [vector.astype(np.float64) for vector in stage.vectors(x, d)]
     reference.process(*(vector[:late] for vector in fed))
     fed = [vector[late:] for vector in fed]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..analysis.front_end import FrontEnd
 from ..analysis.search import Search
-from ..analysis.stage import Stage, moved
+from ..analysis.stage import Stage, flushed
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
 from ..recordings import Recording
@@ -99,12 +99,11 @@ class Job:
         if self.own:
             return d, run(self.own, next((fronted(x.samples) for x in self.recording.xs), None), d)
         links, late = self.wired()
-        e = np.pad(d, (0, late), "edge")  # to flush what is late
+        e = flushed(d, late)
         for link in links:
-            x = np.pad(fronted(link.x.samples), (0, late), "edge") if link.x else None
-            if x is not None and not link.stage.spec.has_delay_line:
-                delay = link.stage.delay
-                x, e = moved(x, max(delay, 0)), moved(e, max(-delay, 0))
+            x = None
+            if link.x:
+                x, e = link.stage.lined_up(flushed(fronted(link.x.samples), late), e)
             e = run(link.stage.spec, x, e)
         return d, e[late:]
 

@@ -10,7 +10,7 @@ from ..analysis.front_end import FrontEnd
 from ..analysis.path import MOST_DELAY, PathEstimate
 from ..analysis.search import Limits, Search, delay_for
 from ..analysis.stage import Stage
-from ..analysis.trial import float_output, ranked
+from ..analysis.trial import ranked, run_in_floats
 from ..errors import InputError
 from ..models.choices import CHOSEN_FROM
 from ..models.hum import alias_hz
@@ -88,7 +88,7 @@ def plan_cancelling(job: Job, request: Request) -> Job:
         notes += [f"{x.name}: {note}" if xs[1:] else note for note in found]
         links.append(Link(stage, x, search if request.spec and not xs[1:] else None))
         if x is not xs[-1]:
-            left = float_output(stage, samples, left)
+            left = stage.output(run_in_floats, samples, left)
     lag = search.path.peak if search.path.found and not xs[1:] else None
     return replace(job, links=links, notes=notes, lag=lag)
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..analysis.costs import Cost, chain_cost, is_measured
 from ..analysis.search import Limits, Search
 from ..analysis.stage import Stage
-from ..analysis.trial import Trial, float_output, ranked
+from ..analysis.trial import Trial, ranked, run_in_floats
 from ..device.device import Device
 from ..errors import InputError
 from ..models.choices import QUICKEST_LEARNER
@@ -95,7 +95,7 @@ def cancelling_candidates(job: Job, budget: Budget, tried: Callable[[], object])
         explained |= search.explains(ranked(trials)[0])
         notes += remarks.drift(samples, left, search.path)
         if x is not xs[-1]:
-            left = float_output((found[QUICKEST_LEARNER] or trials[0]).stage, samples, left)
+            left = (found[QUICKEST_LEARNER] or trials[0]).stage.output(run_in_floats, samples, left)
     notes += [] if explained else [remarks.UNRELATED]
     lag = search.path.peak if search.path.found and not xs[1:] else None
     candidates = []
