@@ -6,40 +6,31 @@ It needs Debian's libspeexdsp1. The folder has the recordings that docs/echo.md 
 """
 
 import ctypes
-import json
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from scipy.signal import fftconvolve
 
-from adaptfir_host import Device, FilterSpec, open_target
-from adaptfir_host.analysis.stage import Stage, moved
+from adaptfir_host import FilterSpec, open_target
+from adaptfir_host.analysis.stage import Runner, Stage, moved
+from adaptfir_host.analysis.trial import run_in_floats
 from adaptfir_host.vectors import Floats, Samples, decibels, quantise
+from calls import Call, call_names, drop_db
 from pages import fill
 
 Canceller = Callable[[Samples, Samples], Samples]  # e is aligned with d
 
-_RATE, _TAPS, _HOP, _LABELLED_FRAME = 16000, 2048, 128, 320
-_TAPS_BEFORE_THE_LAG = 64
+_RATE, _TAPS, _HOP = 16000, 2048, 128
 _ROOM_SAMPLES, _DOUBLE_TALK_SAMPLES = 230400, 57600
 _SET_RATE, _SET_ECHO_STATE, _SET_NOISE_SUPPRESSION = 24, 24, 18  # SpeexDSP's requests
 
 
-def ours(device: Device, suppress: bool = True, floats: bool = False) -> Canceller:
-    stage = Stage(FilterSpec("echo", _TAPS, {"suppress": suppress}))
-
-    def cancel(x: Samples, d: Samples) -> Samples:
-        vectors = stage.vectors(x, d)
-        if floats:
-            return quantise(stage.spec.model.reference().process(*np.array(vectors, float)))[
-                -len(d) :
-            ]
-        return device.run(stage.spec, *vectors)[-len(d) :]
-
-    return cancel
+def ours(run: Runner, suppress: bool = True) -> Canceller:
+    return partial(Stage(FilterSpec("echo", _TAPS, {"suppress": suppress})).output, run)
 
 
 def speex(x: Samples, d: Samples) -> Samples:
@@ -74,17 +65,19 @@ def _above_200_hz(values: Floats) -> Floats:
     return np.fft.irfft(spectrum * (np.fft.rfftfreq(len(values), 1 / _RATE) >= 200), len(values))
 
 
-def call(folder: Path, name: str, cancel: Canceller, scale: float = 1) -> list[float]:
+def _on_call(call: Call, cancel: Canceller, scale: float = 1) -> list[float]:
     """The drop while only the far end talks, and while the near end leads."""
-    labels = json.loads((folder / "calls" / "labels.json").read_text())[name]
-    x, d = map(quantise, _sound(folder / "calls" / name) * scale)
-    e = cancel(moved(x, labels["lag"] - _TAPS_BEFORE_THE_LAG), d)
-    whole = len(d) // _LABELLED_FRAME * _LABELLED_FRAME
-    powers = np.array([_above_200_hz(v)[:whole].reshape(-1, _LABELLED_FRAME) for v in (d, e)]).var(
-        2
-    )
-    frames = (np.concatenate([np.arange(*span) for span in labels[who]]) for who in ("far", "near"))
-    return [float(decibels(np.divide(*powers[:, chosen].sum(axis=1)))) for chosen in frames]
+    channels = call.recording.xs[0], call.recording.ds[0]
+    x, d = (quantise(channel.raw(channel.values) * scale) for channel in channels)
+    e = cancel(moved(x, call.delay), d)
+    before, after = _above_200_hz(d), _above_200_hz(e)
+    return [drop_db(before, after, frames) for frames in (call.far, call.near)]
+
+
+def on_calls(folder: Path, cancel: Canceller, scale: float = 1) -> Floats:
+    """A row for each call."""
+    calls = (Call.read(folder / "calls", name) for name in call_names(folder / "calls"))
+    return np.array([_on_call(call, cancel, scale) for call in calls])
 
 
 def room(folder: Path, name: str, cancel: Canceller) -> list[float]:
@@ -106,8 +99,7 @@ def room(folder: Path, name: str, cancel: Canceller) -> list[float]:
 
 
 def _column(folder: Path, cancel: Canceller) -> dict[str, str]:
-    names = json.loads((folder / "calls" / "labels.json").read_text())
-    loud, quiet = (np.array([call(folder, n, cancel, scale) for n in names]) for scale in (1, 0.1))
+    loud, quiet = (on_calls(folder, cancel, scale) for scale in (1, 0.1))
     rooms = np.array([room(folder, n, cancel) for n in ("hall", "seminar_room", "small_room")])
     figures: dict[str, Iterable[float]] = {
         "Echo removed on the calls, mean": [loud[:, 0].mean()],
@@ -126,9 +118,9 @@ def main() -> None:
     with open_target("unix") as device:
         cancellers = {
             "SpeexDSP": speex,
-            "EchoCanceller": ours(device),
-            "Its float reference": ours(device, floats=True),
-            "`suppress=False`": ours(device, suppress=False),
+            "EchoCanceller": ours(device.run),
+            "Its float reference": ours(run_in_floats),
+            "`suppress=False`": ours(device.run, suppress=False),
         }
         columns = [_column(Path(sys.argv[1]), cancel) for cancel in cancellers.values()]
     rows = [[label, *(column[label] for column in columns)] for label in columns[0]]

@@ -1,7 +1,5 @@
 """`run` and `tune` with EchoCanceller, on made-up calls and on real ones."""
 
-import json
-
 import numpy as np
 import pytest
 import soundfile
@@ -83,13 +81,8 @@ def test_requests_that_cannot_be_met_are_named(tmp_path):
 
 def test_real_calls(device, data):
     """SpeexDSP removes 13.3 dB and loses 0.5; tools/echo_quality.py measures both."""
-    names = json.loads((data / "calls" / "labels.json").read_text())
-    figures = {
-        scale: np.mean(
-            [echo_quality.call(data, name, echo_quality.ours(device), scale) for name in names], 0
-        )
-        for scale in (1, 0.1)
-    }
+    cancel = echo_quality.ours(device.run)
+    figures = {scale: echo_quality.on_calls(data, cancel, scale).mean(axis=0) for scale in (1, 0.1)}
     removed, lost = figures[1]
     assert removed > 30 and lost < 0.8
     assert figures[0.1][0] > removed - 3
@@ -100,7 +93,7 @@ def test_real_calls(device, data):
     [("hall", 9.0, 6.8), ("seminar_room", 13.0, 10.1), ("small_room", 17.8, 15.7)],
 )
 def test_measured_rooms(device, data, name, their_drop, their_voice):
-    removed, voice = echo_quality.room(data, name, echo_quality.ours(device))
+    removed, voice = echo_quality.room(data, name, echo_quality.ours(device.run))
     assert removed > their_drop + 3
     assert voice > their_voice - 1
 
