@@ -16,7 +16,7 @@ import numpy as np
 from adaptfir_host import Device, FilterSpec, open_target
 from adaptfir_host.analysis.stage import Stage
 from adaptfir_host.app.job import Job
-from adaptfir_host.app.tuning import Budget, cancelling_candidates
+from adaptfir_host.app.tuning import Budget, Workbench, cancelling_candidates
 from adaptfir_host.recordings import Recording, read_recording
 from adaptfir_host.vectors import Floats, decibels
 
@@ -55,7 +55,7 @@ def far_end_drops(device: Device, folder: Path, name: str) -> tuple[float, float
     call = Call.read(folder, name)
     job = Job(call.recording, call.recording.ds[0])
     x, d = call.recording.xs[0].samples, job.d.samples
-    pick = cancelling_candidates(job, Budget(100_000, 0.8, job.rate), lambda: None)[0]
+    pick = cancelling_candidates(job, Budget(100_000, 0.8, job.rate), Workbench())[0]
     stages = pick.job.links[0].stage, Stage.of(FilterSpec("nlms", 400, canceller=True), call.delay)
     picked, plain = (drop_db(d, stage.output(device.run, x, d), call.far) for stage in stages)
     return picked, plain

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 from ..models.choices import QUICKEST_LEARNER
 from ..models.model import path_models
-from .search import Search, delay_for
+from .search import delay_for
 from .stage import Stage
-from .trial import ranked
+from .trial import Trials, ranked
 
 _WORTHWHILE_DB = 1.5
 _COVERED = 0.8
 
 
-def _covering(search: Search, stage: Stage) -> Stage:
+def _covering(trials: Trials, stage: Stage) -> Stage:
     """A path's faint tail does not show in its estimate, so twice the length is tried too."""
-    spec, path = stage.spec, search.path
+    spec, path = stage.spec, trials.path
     taps = max(path.taps_needed(), spec.taps)
     if taps > path_models()[spec.name].setting("taps").high // 2 and taps > spec.taps:
         spec = replace(spec, name=QUICKEST_LEARNER, settings={})
@@ -22,14 +22,14 @@ def _covering(search: Search, stage: Stage) -> Stage:
     lengths = [taps, min(2 * taps, longest)] if taps > stage.spec.taps else [taps]
     specs = (replace(spec, taps=n) for n in lengths)
     stages = (Stage.of(each, delay_for(each, path)) for each in specs)
-    return ranked(list(map(search.trial, stages)))[0].stage
+    return ranked(list(map(trials.of, stages)))[0].stage
 
 
 def _slower(stage: Stage) -> Stage:
     model = path_models()[stage.spec.name]({"taps": stage.spec.taps})
     kept = {name: value for name, value in stage.spec.settings.items() if name == "shift"}
     slowest = next(iter(model.variations()), stage.spec.settings)
-    return replace(stage, spec=replace(stage.spec, settings={**kept, **slowest}))
+    return stage.with_settings({**kept, **slowest})
 
 
 def _options(old: Stage, new: Stage) -> str:
@@ -40,11 +40,11 @@ def _options(old: Stage, new: Stage) -> str:
     return " ".join([*options, *(f"--set {name}={value}" for name, value in changed)])
 
 
-def advise(search: Search, stage: Stage, at_limit: bool, louder: bool) -> list[str]:
+def advise(trials: Trials, stage: Stage, at_limit: bool, louder: bool) -> list[str]:
     """`at_limit` and `louder` tell of the device's weights, and of its output beside d."""
     ideas = []
-    if search.path.found and (share := search.path.share(stage.delay, stage.spec.taps)) < _COVERED:
-        wider = _covering(search, stage)
+    if trials.path.found and (share := trials.path.share(stage.delay, stage.spec.taps)) < _COVERED:
+        wider = _covering(trials, stage)
         what = "a longer filter" if wider.spec.taps > stage.spec.taps else "a delay"
         ideas.append(
             (
@@ -60,8 +60,8 @@ def advise(search: Search, stage: Stage, at_limit: bool, louder: bool) -> list[s
         ideas.append(("The output is louder than d.", _slower(stage)))
     notes = []
     for reason, idea in ideas:
-        better = search.with_room(idea)
-        if (gain := better.score - search.trial(stage).score) >= _WORTHWHILE_DB:
+        better = trials.with_room(idea)
+        if (gain := better.score - trials.of(stage).score) >= _WORTHWHILE_DB:
             notes.append(
                 f"{reason} Try {_options(stage, better.stage)}, which scores {gain:.0f} dB more."
             )

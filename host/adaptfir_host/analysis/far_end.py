@@ -19,6 +19,10 @@ _RINGING = 0.3  # of an echo's power, what the next frame may keep
 _MARGIN = 8  # by which an echo may exceed its usual power in a band
 _LEAST_FRAMES = 10
 _FLOOR_SHARE = 0.02  # of the frames, the quietest
+_ECHO_SHARE = 0.35  # of a band's strong frames, those with least of d, and so of a near voice
+_MOST_UNEXPLAINED = 0.05  # of d's power in a frame of echo
+_PAUSE_LEVEL = 0.01  # of x's power in its loud frames
+_LEAST_PAUSES = 0.05  # of the frames of speech
 
 
 def _frames(samples: Samples, length: int) -> Floats:
@@ -40,10 +44,10 @@ def _is_echo(played: Floats, heard: Floats, talking: Floats) -> Floats:
     for frame in range(1, len(played)):
         played[frame] += _RINGING * (played[frame - 1] - played[frame])
     strong = played >= np.median(played[talking], axis=0)
-    gains = np.nanquantile(np.where(strong, heard / played, np.nan), 0.35, axis=0)
+    gains = np.nanquantile(np.where(strong, heard / played, np.nan), _ECHO_SHARE, axis=0)
     floor = np.quantile(heard, 0.1, axis=0)
     unexplained = np.maximum(heard - _MARGIN * (gains * played + floor), 0).sum(axis=1)
-    explained: Floats = unexplained < 0.05 * heard.sum(axis=1)
+    explained: Floats = unexplained < _MOST_UNEXPLAINED * heard.sum(axis=1)
     return explained
 
 
@@ -51,7 +55,7 @@ def _is_echo(played: Floats, heard: Floats, talking: Floats) -> Floats:
 class FarEnd:
     span: slice
     length: int  # of a frame
-    alone: Floats  # for each frame in the span
+    alone: Floats  # the numbers of the span's frames in which the far end is alone
 
     @classmethod
     def of(cls, x: Samples, d: Samples, lag: int, rate: float | None) -> "FarEnd | None":
@@ -62,12 +66,17 @@ class FarEnd:
         span = loudest_stretch(x, _MOST_FRAMES * length)
         played, heard = (_bands(_frames(v, length), rate) for v in (moved(x[span], lag), d[span]))
         loudness = played.sum(axis=1)
-        talking = loudness > np.quantile(loudness, 0.95) / 100
-        if talking.mean() > 0.95 or talking.sum() < _LEAST_FRAMES:
+        talking = loudness > _PAUSE_LEVEL * np.quantile(loudness, 0.95)
+        if talking.mean() > 1 - _LEAST_PAUSES or talking.sum() < _LEAST_FRAMES:
             return None
         echo = _is_echo(played, heard, talking)
-        alone = talking & echo & np.roll(echo, 1) & np.roll(echo, -1)
-        return cls(span, length, alone) if alone.sum() >= _LEAST_FRAMES else None
+        alone = np.flatnonzero(talking & echo & np.roll(echo, 1) & np.roll(echo, -1))
+        return cls(span, length, alone) if len(alone) >= _LEAST_FRAMES else None
+
+    @property
+    def end(self) -> int:
+        """No later sample of e counts."""
+        return int(self.span.start + (self.alone[-1] + 1) * self.length)
 
     def drop_db(self, d: Floats, e: Floats) -> float:
         before, after = (self._powers(values)[self.alone].mean() for values in (d, e))

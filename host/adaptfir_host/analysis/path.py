@@ -12,6 +12,8 @@ _FADE = 256  # samples
 _BANDS = 64
 _NEAR = 2  # samples
 _SIGNIFICANT = 6  # standard deviations above the correlation's own noise
+_MEDIAN_SIZE = 0.6745  # of Gaussian noise, in standard deviations
+_NEGLIGIBLE_SHARE = 0.05  # of the path's energy
 
 
 def loudest_stretch(x: Samples, length: int) -> slice:
@@ -30,14 +32,14 @@ def _clear_lags(spectrum: Floats, reach: int) -> tuple[Floats, Floats]:
     """Those at which its response stands out, and its energy there."""
     lags = np.arange(-reach, reach + 1)
     values = np.fft.irfft(spectrum)[lags]
-    noise = max(np.median(np.abs(values)) / 0.6745, np.abs(values).max() / 100)
+    noise = max(np.median(np.abs(values)) / _MEDIAN_SIZE, np.abs(values).max() / 100)
     clear = np.abs(values) > _SIGNIFICANT * noise
     return lags[clear], values[clear] ** 2
 
 
 @dataclass(frozen=True)
 class PathEstimate:
-    lags: Floats  # those at which d follows x; negative where it leads
+    lags: Floats  # those at which d follows x, in order; negative where it leads
     energies: Floats
     peak: int = 0
 
@@ -69,23 +71,24 @@ class PathEstimate:
     def found(self) -> bool:
         return len(self.lags) > 0
 
+    def _shares(self, delays: Floats, taps: int) -> Floats:
+        before = np.append(0, np.cumsum(self.energies))
+        starts, ends = np.searchsorted(self.lags, [delays, delays + taps])
+        shares: Floats = (before[ends] - before[starts]) / before[-1]
+        return shares
+
     def share(self, delay: int, taps: int) -> float:
         """Of the path's energy, how much a filter would cover."""
-        return float(
-            self.energies[(self.lags >= delay) & (self.lags < delay + taps)].sum()
-            / self.energies.sum()
-        )
+        return float(self._shares(np.array(delay), taps))
 
     def best_delay(self, taps: int) -> int:
         """Covers most of the path, with a few taps before its peak; 0 if that does as well."""
         if not self.found:
             return 0
-        latest = self.peak - taps // 8
-        best = max(
-            range(latest, self.peak - taps * 3 // 4 - 1, -1),
-            key=lambda delay: round(self.share(delay, taps), 2),
-        )
-        if 0 <= self.peak <= taps // 4 and self.share(0, taps) >= self.share(best, taps) - 0.05:
+        delays = self.peak - np.arange(taps // 8, taps * 3 // 4 + 1)  # the latest wins a tie
+        best = int(delays[np.argmax(self._shares(delays, taps).round(2))])
+        loss = self.share(best, taps) - self.share(0, taps)
+        if 0 <= self.peak <= taps // 4 and loss <= _NEGLIGIBLE_SHARE:
             return 0
         return max(best, -MOST_DELAY)
 

@@ -1,98 +1,74 @@
 """Finds the length, delay and settings at which each filter does best on a recording."""
 
-import functools
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ..models.choices import QUICKEST_LEARNER
 from ..models.model import filter_models, path_models
 from ..models.spec import FilterSpec
-from ..vectors import Samples
-from .far_end import FarEnd
-from .path import PathEstimate, loudest_stretch
+from .path import PathEstimate
 from .stage import Stage
-from .trial import Trial, ranked, try_stage
+from .trial import Trial, Trials, ranked
 
-_SHORT = 8
+_SHORT = 8  # taps
 _NOTICEABLE_DB = 0.2
+_HOPELESS_DB = 3  # what the quickest learner loses by a delay that no other filter need try
 _WORTH_SUPPRESSING_DB = 3  # below it, the echo that is left is hardly above d's steady floor
 _SAMPLES_A_TAP = 16  # a filter cannot be judged on fewer
-
-
-@dataclass(frozen=True)
-class Limits:
-    delay: int | None = None  # if the user gave one
-    bare: bool = False
-    affordable: Callable[[FilterSpec], bool] = lambda spec: True
-    most_samples: int = 2**17
 
 
 def delay_for(spec: FilterSpec, path: PathEstimate) -> int:
     return path.best_delay(path_models()[spec.name]({"taps": spec.taps}).onset_taps)
 
 
-class Search:
-    def __init__(
-        self,
-        x: Samples,
-        d: Samples,
-        rate: float | None,
-        limits: Limits,
-        tried: Callable[[], object] = lambda: None,
-    ) -> None:
-        self.path = PathEstimate.of(x, d)
-        span = loudest_stretch(x, limits.most_samples)
-        self._x, self._d = x[span], d[span]
-        self._rate = rate
-        self._limits = limits
-        self._tried = tried
-        self._trials: dict[tuple[str, int], Trial] = {}
+def _speed(stage: Stage) -> float:
+    spec = stage.spec
+    return filter_models()[spec.name]({"taps": spec.taps, **spec.settings}).speed.step
 
-    @functools.cached_property
-    def _far_end(self) -> FarEnd | None:
-        return FarEnd.of(self._x, self._d, self.path.peak, self._rate) if self.path.found else None
+
+def _is_past_the_peak(stage: Stage, start: Trial, tried: Trial) -> bool:
+    """Whether its speed is further the way in which these two show the score to fall."""
+    worse, better = sorted([start, tried], key=lambda trial: trial.score)
+    speeds = _speed(better.stage), _speed(worse.stage), _speed(stage)
+    in_order = speeds[0] < speeds[1] < speeds[2] or speeds[0] > speeds[1] > speeds[2]
+    return in_order and better.score - worse.score > _NOTICEABLE_DB
+
+
+@dataclass(frozen=True)
+class Search:
+    trials: Trials
+    delay: int | None = None  # if the user gave one
+    bare: bool = False
+    affordable: Callable[[FilterSpec], bool] = lambda spec: True
+
+    @property
+    def _path(self) -> PathEstimate:
+        return self.trials.path
 
     def explains(self, best: Trial) -> bool:
-        return self.path.found or best.score > _NOTICEABLE_DB
-
-    def trial(self, stage: Stage) -> Trial:
-        key = stage.spec.code(), stage.delay
-        if key not in self._trials:
-            self._trials[key] = try_stage(stage, self._x, self._d, self._far_end)
-            self._tried()
-        return self._trials[key]
-
-    def with_room(self, stage: Stage) -> Trial:
-        """Raises `shift` while the weights stop at their limit, and that helps."""
-        best = self.trial(stage)
-        if not best.at_limit:
-            return best
-        shifts = filter_models()[stage.spec.name].setting("shift")
-        for shift in range(stage.spec.settings.get("shift", 0) + 1, shifts.high + 1):
-            if not best.at_limit:
-                break
-            if (wider := self.trial(stage.varied(shift=shift))).score <= best.score:
-                break
-            best = wider
-        return best
+        return self._path.found or best.score > _NOTICEABLE_DB
 
     def _best(self, stages: Iterable[Stage], *others: Trial) -> Trial | None:
-        fitting = (s for s in stages if self._limits.affordable(s.spec))
-        return next(iter(ranked([*others, *map(self.with_room, fitting)])), None)
+        fitting = (s for s in stages if self.affordable(s.spec))
+        return next(iter(ranked([*others, *map(self.trials.with_room, fitting)])), None)
 
     def _sized(self, spec: FilterSpec, taps: int) -> Stage:
-        spec, delay = replace(spec, taps=taps), self._limits.delay
-        return Stage.of(spec, delay_for(spec, self.path) if delay is None else delay)
+        spec = replace(spec, taps=taps)
+        return Stage.of(spec, delay_for(spec, self._path) if self.delay is None else self.delay)
 
     def _lengths(self, spec: FilterSpec) -> list[int]:
         """Powers of two, and the longest that fits the budget."""
         family = path_models()[spec.name]
-        longest = min(family.setting("taps").high, max(len(self._d) // _SAMPLES_A_TAP, 2))
-        fits = self._limits.affordable
-        lengths = [n for n in family.lengths if n <= longest and fits(self._sized(spec, n).spec)]
+        longest = min(family.setting("taps").high, max(self.trials.samples // _SAMPLES_A_TAP, 2))
+
+        def fits(taps: int) -> bool:
+            return self.affordable(self._sized(spec, taps).spec)
+
+        lengths = [n for n in family.lengths if n <= longest and fits(n)]
         if lengths and 2 * lengths[-1] <= longest:
             beyond = range(lengths[-1] * 5 // 4, 2 * lengths[-1], max(lengths[-1] // 16, 1))
-            lengths += [n for n in beyond if n > 2 and fits(self._sized(spec, n).spec)][-1:]
+            lengths += [n for n in beyond if n > 2 and fits(n)][-1:]
         return lengths
 
     def _best_length(self, spec: FilterSpec, starts: Iterable[int]) -> Trial | None:
@@ -111,20 +87,42 @@ class Search:
             best = self._best((self._sized(best.stage.spec, n) for n in around), best)
         return best
 
-    def _best_delay(self, best: Trial) -> Trial:
-        if self._limits.delay is not None:
+    def _needs_a_delay(self, guide: Trial, taps: int) -> bool:
+        """Whether the quickest learner, with at least as many taps, is hopeless without one."""
+        if taps > guide.stage.spec.taps:
+            return False
+        undelayed = self.trials.with_room(Stage.of(guide.stage.spec, 0))
+        return guide.score - undelayed.score > _HOPELESS_DB
+
+    def _best_delay(self, best: Trial, guide: Trial | None) -> Trial:
+        if self.delay is not None:
             return best
         spec = best.stage.spec
-        delays = (
-            [0, self.path.peak - max(spec.taps // 8, 1)] if self.path.found else [-spec.taps // 4]
-        )
+        if not self._path.found:
+            delays = [-spec.taps // 4]
+        else:
+            delays = [] if guide and self._needs_a_delay(guide, spec.taps) else [0]
+            delays.append(self._path.peak - max(spec.taps // 8, 1))
         return self._best((Stage.of(spec, delay) for delay in delays), best) or best
+
+    def _best_variation(self, start: Trial) -> Trial:
+        """The nearest in speed goes first, since it may show that another is no use."""
+        spec = start.stage.spec
+        variations = filter_models()[spec.name]({"taps": spec.taps}).variations()
+        stages = [start.stage.varied(**settings) for settings in variations]
+        stages.sort(key=lambda stage: abs(math.log(_speed(stage) / _speed(start.stage))))
+        done: list[Trial] = []
+        for stage in stages:
+            is_useless = any(_is_past_the_peak(stage, start, trial) for trial in done)
+            if self.affordable(stage.spec) and not is_useless:
+                done.append(self.trials.with_room(stage))
+        return ranked([start, *done])[0]
 
     def _guide(self, spec: FilterSpec) -> Trial | None:
         """The quickest learner, from the length that the path suggests and from a short one."""
-        suggested = self.path.taps_needed() if self.path.found else 4 * _SHORT
+        suggested = self._path.taps_needed() if self._path.found else 4 * _SHORT
         best = self._best_length(spec, [_SHORT, suggested])
-        if best is None or self._limits.delay is not None:
+        if best is None or self.delay is not None:
             return best
         short = replace(spec, taps=min(self._lengths(spec)[-1], _SHORT))
         return self._best([Stage(short)], best)  # a tone's correlation has peaks at any lag
@@ -136,30 +134,29 @@ class Search:
         there is nothing wanted for it to eat.
         """
         family = path_models()[name]
-        is_long = guide and 2 * guide.stage.spec.taps >= family.lengths[0]
-        if self._limits.bare or not (self._far_end or (is_long and self.path.found)):
+        is_call = self.trials.far_end is not None
+        is_long = guide is not None and 2 * guide.stage.spec.taps >= family.lengths[0]
+        if self.bare or not (is_call or (is_long and self._path.found)):
             return None
         linear = FilterSpec(name, 1, family.linear_settings)
         best = self._best_length(linear, [family.usual_taps // 2])
-        if best is None or not self._far_end:
+        if best is None or not is_call:
             return best
-        suppressing = self.trial(replace(best.stage, spec=replace(best.stage.spec, settings={})))
+        suppressing = self.trials.of(best.stage.with_settings({}))
         return suppressing if suppressing.score > best.score + _WORTH_SUPPRESSING_DB else best
 
     def best_of(self, name: str, thorough: bool = False) -> Trial | None:
         """None if no length will do. A `thorough` search tries other steps too."""
-        family = path_models()[name]
-        spec = FilterSpec(QUICKEST_LEARNER, 1, canceller=not self._limits.bare)
-        best = self._guide(spec)
+        spec = FilterSpec(QUICKEST_LEARNER, 1, canceller=not self.bare)
+        best = guide = self._guide(spec)
         if name not in filter_models():
-            return self._best_alone(name, best)
+            return self._best_alone(name, guide)
         if name != QUICKEST_LEARNER:
-            taps = best.stage.spec.taps if best else _SHORT
-            if taps > family.setting("taps").high and not thorough:
+            taps = guide.stage.spec.taps if guide else _SHORT
+            if taps > filter_models()[name].setting("taps").high and not thorough:
                 return None
             best = self._best_length(replace(spec, name=name), [taps])
         if best is None:
             return None
-        best = self._best_delay(best)
-        variations = family({"taps": best.stage.spec.taps}).variations() if thorough else []
-        return self._best((best.stage.varied(**settings) for settings in variations), best)
+        best = self._best_delay(best, guide)
+        return self._best_variation(best) if thorough else best

@@ -1,6 +1,6 @@
 """One filter at work on 16-bit signals. Several references make a chain of these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,8 +25,11 @@ class Stage:
         """The samples by which e is later than d."""
         return self.spec.model.latency if self.spec.has_delay_line else max(-self.delay, 0)
 
+    def with_settings(self, settings: Mapping[str, object]) -> "Stage":
+        return replace(self, spec=replace(self.spec, settings=settings))
+
     def varied(self, **settings: object) -> "Stage":
-        return replace(self, spec=replace(self.spec, settings={**self.spec.settings, **settings}))
+        return self.with_settings({**self.spec.settings, **settings})
 
     def lined_up(self, x: Samples, d: Samples) -> tuple[Samples, Samples]:
         """A filter with no delay line needs whichever comes first held back for it."""

@@ -9,17 +9,20 @@ A call's path moves, and following it is no chasing. Its score is the drop while
 talks, when there is nothing to chase.
 """
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from ..judge.curves import free_run
-from ..models.model import Model
+from ..models.model import Model, filter_models
 from ..models.spec import FilterSpec
 from ..vectors import Floats, Samples, decibels, quantise
 from .costs import Cost, pico_cost
 from .far_end import FarEnd
+from .path import PathEstimate, loudest_stretch
 from .stage import Stage, moved
 
 _FRAME = 256
@@ -82,17 +85,59 @@ def _held_score(model: Model, reference: Any, fed: list[Floats], seen: Floats, d
     return min(_score(d, e, frame), _score(d, held, frame))
 
 
-def try_stage(stage: Stage, x: Samples, d: Samples, far_end: FarEnd | None) -> Trial:
+def _try_stage(stage: Stage, x: Samples, d: Samples, far_end: FarEnd | None) -> Trial:
     model = stage.spec.model
     reference, late = model.reference(), stage.latency
     fed = [vector.astype(np.float64) for vector in stage.vectors(x, d)]
     reference.process(*(vector[:late] for vector in fed))
     fed = [vector[late:] for vector in fed]
     if far_end:
-        score = far_end.score_db(d, reference.process(*fed))
+        score = far_end.score_db(d, reference.process(*(vector[: far_end.end] for vector in fed)))
     else:
         score = _held_score(model, reference, fed, moved(x, stage.delay).astype(float), d)
     return Trial(stage, score, model.is_at_limit(model.weights_of(reference)))
+
+
+class Trials:
+    """Tries filters on the part of x and d where x is loudest, each at most once."""
+
+    def __init__(
+        self,
+        x: Samples,
+        d: Samples,
+        rate: float | None,
+        most_samples: int,
+        tried: Callable[[], object],
+    ) -> None:
+        self.path = PathEstimate.of(x, d)
+        span = loudest_stretch(x, most_samples)
+        self._x, self._d = x[span], d[span]
+        self.samples = len(self._d)
+        self._rate = rate
+        self._tried = tried
+        self._done: dict[tuple[str, int], Trial] = {}
+
+    @functools.cached_property
+    def far_end(self) -> FarEnd | None:
+        """None unless it is a call."""
+        return FarEnd.of(self._x, self._d, self.path.peak, self._rate) if self.path.found else None
+
+    def of(self, stage: Stage) -> Trial:
+        key = stage.spec.code(), stage.delay
+        if key not in self._done:
+            self._done[key] = _try_stage(stage, self._x, self._d, self.far_end)
+            self._tried()
+        return self._done[key]
+
+    def with_room(self, stage: Stage) -> Trial:
+        """Raises `shift` while the weights stop at their limit, and that helps."""
+        best, shift = self.of(stage), stage.spec.settings.get("shift", 0)
+        while best.at_limit and shift < filter_models()[stage.spec.name].setting("shift").high:
+            shift += 1
+            if (wider := self.of(stage.varied(shift=shift))).score <= best.score:
+                break
+            best = wider
+        return best
 
 
 def ranked(trials: list[_Ranked]) -> list[_Ranked]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..analysis.front_end import FrontEnd
-from ..analysis.search import Search
 from ..analysis.stage import Stage, flushed
+from ..analysis.trial import Trials
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
 from ..recordings import Recording
@@ -30,7 +30,7 @@ class Link:
 
     stage: Stage
     x: Channel | None = None
-    search: Search | None = None  # in which to try advice, if the user chose the filter
+    trials: Trials | None = None  # in which to try advice, if the user chose the filter
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,11 @@ class Job:
     def rate(self) -> float | None:
         """Behind the front end."""
         return self.recording.rate and self.recording.rate / self.front.factor
+
+    @property
+    def d_is_a_reference(self) -> bool:
+        d = self.d.values
+        return bool(np.ptp(d)) and any(np.array_equal(x.values, d) for x in self.recording.xs)
 
     @functools.cached_property
     def _places(self) -> Floats | None:

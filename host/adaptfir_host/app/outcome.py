@@ -109,9 +109,9 @@ class Outcome:
             far_end = FarEnd.of(job.front.filtered(link.x.samples), self.d, job.lag, job.rate)
             if far_end:
                 self.figures["far_end_db"] = round(far_end.drop_db(self.d, self.e), 2)
-        if link.search and verdict.readings:
+        if link.trials and verdict.readings:
             at_limit = link.stage.spec.model.is_at_limit(verdict.weights)
-            self.notes.extend(advise(link.search, link.stage, at_limit, verdict.device_db < -1))
+            self.notes.extend(advise(link.trials, link.stage, at_limit, verdict.device_db < -1))
 
     def values(self) -> Floats:
         """e in the file's own units."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..analysis.front_end import FrontEnd
 from ..analysis.path import MOST_DELAY, PathEstimate
-from ..analysis.search import Limits, Search, delay_for
+from ..analysis.search import Search, delay_for
 from ..analysis.stage import Stage
-from ..analysis.trial import ranked, run_in_floats
+from ..analysis.trial import Trials, ranked, run_in_floats
 from ..errors import InputError
 from ..models.choices import CHOSEN_FROM
 from ..models.hum import alias_hz
@@ -18,9 +18,10 @@ from ..models.model import path_models
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
 from ..recordings import Recording
-from ..recordings.scaling import Channel
 from . import remarks
 from .job import Job, Link
+
+_MOST_SEARCH_SAMPLES = 2**17
 
 
 @dataclass(frozen=True)
@@ -33,26 +34,18 @@ class Request:
     tried: Callable[[], object] = field(default=lambda: None)  # told of each trial
 
 
-def refuse_same_signal(recording: Recording, d: Channel) -> None:
-    if np.ptp(d.values) and any(np.array_equal(x.values, d.values) for x in recording.xs):
-        raise InputError(remarks.SAME_SIGNAL)
-
-
-def _chosen(search: Search, notes: list[str]) -> Stage:
+def _chosen(search: Search) -> tuple[Stage, list[str]]:
+    """And the notes that tell of it."""
     best = ranked([trial for name in CHOSEN_FROM if (trial := search.best_of(name))])[0]
-    notes.append(remarks.choice(best.stage))
-    if not search.explains(best):
-        notes.append(remarks.UNRELATED)
-    return best.stage
+    notes = [remarks.choice(best.stage)]
+    return best.stage, notes if search.explains(best) else [*notes, remarks.UNRELATED]
 
 
-def _as_asked(request: Request, path: PathEstimate, notes: list[str]) -> Stage:
-    assert request.spec
-    if request.delay is not None:
-        return Stage.of(request.spec, request.delay)
-    delay = delay_for(request.spec, path)
-    notes.append(remarks.found_delay(path, delay))
-    return Stage.of(request.spec, delay)
+def _as_asked(spec: FilterSpec, delay: int | None, path: PathEstimate) -> tuple[Stage, list[str]]:
+    if delay is not None:
+        return Stage.of(spec, delay), []
+    delay = delay_for(spec, path)
+    return Stage.of(spec, delay), [remarks.found_delay(path, delay)]
 
 
 def plan_cancelling(job: Job, request: Request) -> Job:
@@ -68,28 +61,28 @@ def plan_cancelling(job: Job, request: Request) -> Job:
             " the recording"
         )
     notes: list[str] = []
-    try:
-        refuse_same_signal(job.recording, job.d)
-    except InputError as same:
-        if not (request.spec or request.delay):
-            raise
-        notes += [] if request.delay else [str(same)]
+    if job.d_is_a_reference and not request.delay:  # with a delay, it is a predictor
+        if not request.spec:
+            raise InputError(remarks.SAME_SIGNAL)
+        notes.append(remarks.SAME_SIGNAL)
     links: list[Link] = []
     for x in xs:
         samples = job.front.filtered(x.samples)
-        search = Search(samples, left, job.rate, Limits(request.delay, request.bare), request.tried)
-        found: list[str] = []
-        stage = _as_asked(request, search.path, found) if request.spec else _chosen(search, found)
+        trials = Trials(samples, left, job.rate, _MOST_SEARCH_SAMPLES, request.tried)
+        if request.spec:
+            stage, found = _as_asked(request.spec, request.delay, trials.path)
+        else:
+            stage, found = _chosen(Search(trials, request.delay, request.bare))
         if not np.ptp(job.d.samples):
             found = ["d never changes, so there is nothing to cancel."]
         elif not np.ptp(x.samples):
             found = ["x never changes, so there is nothing to cancel with."]
-        found += remarks.drift(samples, left, search.path)
+        found += remarks.drift(samples, left, trials.path)
         notes += [f"{x.name}: {note}" if xs[1:] else note for note in found]
-        links.append(Link(stage, x, search if request.spec and not xs[1:] else None))
+        links.append(Link(stage, x, trials if request.spec and not xs[1:] else None))
         if x is not xs[-1]:
             left = stage.output(run_in_floats, samples, left)
-    lag = search.path.peak if search.path.found and not xs[1:] else None
+    lag = trials.path.peak if trials.path.found and not xs[1:] else None
     return replace(job, links=links, notes=notes, lag=lag)
 
 

@@ -1,27 +1,28 @@
 """`tune`: the best of each filter within a budget, ranked, and then run on the device."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..analysis.costs import Cost, chain_cost, is_measured
-from ..analysis.search import Limits, Search
+from ..analysis.search import Search
 from ..analysis.stage import Stage
-from ..analysis.trial import Trial, ranked, run_in_floats
+from ..analysis.trial import Trial, Trials, ranked, run_in_floats
 from ..device.device import Device
 from ..errors import InputError
 from ..models.choices import QUICKEST_LEARNER
 from ..models.model import filter_models, path_models
 from ..models.spec import FilterSpec
-from ..vectors import cancelled_db, sha256
+from ..vectors import Samples, cancelled_db, sha256
 from . import remarks
 from .board_load import BoardModule, estimated_cost
 from .job import Job, Link
-from .planning import hum_rate, hum_spec, refuse_same_signal
+from .planning import hum_rate, hum_spec
 
 _LEAST_SAMPLES = 256
 _MOST_SEARCH_SAMPLES = 2**18
 _SETTLING_MS = (60, 125, 250, 500, 1000, 2000)
+_HARMONIC_COUNTS = (1, 2, 3, 5, 8, 15, 25)
 _HUM_ROWS = 8
 _SEARCHES = 3
 _NOTHING = Cost(0, 0)
@@ -59,6 +60,19 @@ class Candidate:
         return any(link.stage.delay for link in self.job.links)
 
 
+@dataclass(frozen=True)
+class Workbench:
+    """Keeps each pair of signals' trials, so that a search under a tighter budget repeats none."""
+
+    tried: Callable[[], object] = lambda: None  # told of each trial
+    _kept: dict[tuple[str, str], Trials] = field(default_factory=dict)
+
+    def trials(self, x: Samples, d: Samples, rate: float | None) -> Trials:
+        if (key := (sha256(x), sha256(d))) not in self._kept:
+            self._kept[key] = Trials(x, d, rate, _MOST_SEARCH_SAMPLES, self.tried)
+        return self._kept[key]
+
+
 def _cost_with(job: Job, spec: FilterSpec) -> Cost:
     """If each reference had such a filter."""
     references = len(job.recording.xs)
@@ -74,36 +88,33 @@ def _nothing_fits(job: Job, budget: Budget, specs: list[FilterSpec]) -> InputErr
     )
 
 
-def cancelling_candidates(job: Job, budget: Budget, tried: Callable[[], object]) -> list[Candidate]:
-    refuse_same_signal(job.recording, job.d)
+def cancelling_candidates(job: Job, budget: Budget, workbench: Workbench) -> list[Candidate]:
+    """For each family, a chain of its best filter for each reference."""
+    if job.d_is_a_reference:
+        raise InputError(remarks.SAME_SIGNAL)
     xs, names = job.recording.xs, [name for name in path_models() if is_measured(name)]
-    limits = Limits(
-        affordable=lambda spec: budget.allows(_cost_with(job, spec)),
-        most_samples=_MOST_SEARCH_SAMPLES,
-    )
-    chains: dict[str, list[Trial | None]] = {name: [] for name in names}
+    chains: dict[str, list[Trial]] = {name: [] for name in names}
     left, notes, explained = job.steady_d(), [], False
     for x in xs:
         samples = job.front.filtered(x.samples)
-        search = Search(samples, left, job.rate, limits, tried)
-        found = {name: search.best_of(name, thorough=True) for name in names}
-        if not (trials := [trial for trial in found.values() if trial]):
+        trials = workbench.trials(samples, left, job.rate)
+        search = Search(trials, affordable=lambda spec: budget.allows(_cost_with(job, spec)))
+        found = {name: best for name in names if (best := search.best_of(name, thorough=True))}
+        if not found:
             smallest = [FilterSpec(n, 2, canceller=True) for n in names if n in filter_models()]
             raise _nothing_fits(job, budget, smallest)
-        for name, trial in found.items():
-            chains[name].append(trial)
-        explained |= search.explains(ranked(trials)[0])
-        notes += remarks.drift(samples, left, search.path)
+        chains = {name: [*chain, found[name]] for name, chain in chains.items() if name in found}
+        winner = ranked(list(found.values()))[0]
+        explained |= search.explains(winner)
+        notes += remarks.drift(samples, left, trials.path)
         if x is not xs[-1]:
-            left = (found[QUICKEST_LEARNER] or trials[0]).stage.output(run_in_floats, samples, left)
+            left = found.get(QUICKEST_LEARNER, winner).stage.output(run_in_floats, samples, left)
     notes += [] if explained else [remarks.UNRELATED]
-    lag = search.path.peak if search.path.found and not xs[1:] else None
     candidates = []
     for chain in chains.values():
-        if len(whole := [trial for trial in chain if trial]) == len(chain):
-            links = [Link(trial.stage, x) for trial, x in zip(whole, xs, strict=True)]
-            planned = replace(job, links=links, notes=notes, lag=lag)
-            candidates.append(Candidate(planned, sum(trial.score for trial in whole)))
+        links = [Link(trial.stage, x) for trial, x in zip(chain, xs, strict=True)]
+        planned = replace(job, links=links, notes=notes)
+        candidates.append(Candidate(planned, sum(trial.score for trial in chain)))
     return ranked(candidates)
 
 
@@ -128,7 +139,7 @@ def hum_candidates(
     if not most:
         raise _nothing_fits(job, budget, [spec_of(1)])
     candidates = []
-    for count in {most, *(n for n in (1, 2, 3, 5, 8, 15, 25) if n < most)}:
+    for count in {most, *(n for n in _HARMONIC_COUNTS if n < most)}:
         tries = []
         for settle_ms in _SETTLING_MS:
             stage = Stage(spec_of(count, settle_ms=settle_ms))
@@ -155,11 +166,11 @@ def _within_budget(
     jobs: list[Job], budget: Budget, mains_hz: float | None, tried: Callable[[], object]
 ) -> tuple[list[list[Candidate]], BoardModule]:
     """If the timed module is over the budget, it searches again, knowing the table's error."""
-    allowed = budget
+    allowed, workbench = budget, Workbench(tried)
     for _ in range(_SEARCHES):
         each = allowed.shared(len(jobs))
         rankings = [
-            cancelling_candidates(job, each, tried)
+            cancelling_candidates(job, each, workbench)
             if mains_hz is None
             else hum_candidates(job, each, tried, mains_hz)
             for job in jobs
