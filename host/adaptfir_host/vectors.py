@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .errors import InputError
 
 FULL_SCALE = 32768.0
+ROUNDING_POWER = 1 / 12  # LSB^2, of rounding to whole numbers; nothing counts as quieter
 MOST_SAMPLES = 200_000_000  # over an hour at 48 kHz
 
 Floats = NDArray[Any]  # real numbers of any dtype
@@ -50,11 +51,8 @@ def mean_square(values: Floats) -> float:
 
 
 def cancelled_db(d: Floats, e: Floats) -> float:
-    """The power of d over that of e in the second half, means removed.
-
-    Rounding to 16 bits has a power of 1/12 LSB^2, so nothing counts as quieter than that.
-    """
-    before, after = (max(variance(values[len(values) // 2 :]), 1 / 12) for values in (d, e))
+    """The power of d over that of e in the second half, means removed."""
+    before, after = (max(variance(v[len(v) // 2 :]), ROUNDING_POWER) for v in (d, e))
     return float(decibels(before / after))
 
 
@@ -63,6 +61,13 @@ def window_powers(values: Floats, window: int) -> Floats:
     rows = values[: len(values) // window * window].reshape(-1, window)
     powers: Floats = np.einsum("ij,ij->i", rows, rows, dtype=np.float64) / window
     return powers
+
+
+def taper(length: int, fade: float) -> Floats:
+    """Tukey's window: ones, but for `fade` samples at each end."""
+    rise = np.minimum(np.arange(1, length + 1) / fade, 1)
+    window: Floats = np.sin(np.pi / 2 * np.minimum(rise, rise[::-1])) ** 2
+    return window
 
 
 def first_difference(expected: Samples, found: Samples) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..vectors import Floats, Samples, decibels
+from ..vectors import ROUNDING_POWER, Floats, Samples, decibels
 from .path import loudest_stretch
 from .stage import moved
 
@@ -90,5 +90,5 @@ class FarEnd:
         return float(decibels(before[self.alone].mean() / errors[self.alone].mean()))
 
     def _powers(self, values: Floats) -> Floats:
-        powers: Floats = _frames(values[self.span], self.length).var(axis=1) + 1 / 12
+        powers: Floats = _frames(values[self.span], self.length).var(axis=1) + ROUNDING_POWER
         return powers

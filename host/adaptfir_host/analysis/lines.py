@@ -1,12 +1,15 @@
-"""Finds and measures the lines of mains hum."""
+"""Finds and measures the lines of mains hum.
+
+It does without scipy.signal, which takes longer to import than a run takes.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from ..models.hum import HIGHEST_HARMONIC, LOCK_RANGE_HZ, MOST_HARMONICS, alias_hz
-from ..vectors import Floats, Samples, decibels
+from ..vectors import ROUNDING_POWER, Floats, Samples, decibels, taper
 
 _SEGMENT_S = 2  # short enough to merge a heartbeat's own lines into the floor
 _MOST_SEGMENTS = 24
@@ -21,6 +24,20 @@ _ABOVE_CHANCE = 8  # times the floor, for a single spectrum
 _WIDEST_GAP, _WIDEST_ALIASED_GAP = 4, 2  # between the numbers of hum's harmonics
 
 
+def _detrended(values: Samples) -> Floats:
+    times = np.linspace(-1, 1, len(values))
+    rest: Floats = values - values.mean() - times * (times @ values) / (times @ times)
+    return rest
+
+
+def _mean_power(pieces: list[Floats], window: Floats, size: int) -> Floats:
+    """Of their spectra, padded to `size`."""
+    power = np.zeros(size // 2 + 1)
+    for piece in pieces:
+        power += np.abs(np.fft.rfft(piece * window, size)) ** 2
+    return power / len(pieces)
+
+
 class _Spectrum:
     def __init__(self, values: Samples, rate: float) -> None:
         self.rate = rate
@@ -28,16 +45,13 @@ class _Spectrum:
         count = min(2 * len(values) // length - 1, _MOST_SEGMENTS)
         starts = np.linspace(0, len(values) - length, max(count, 1)).astype(int)
         size = max(round(rate * _STEPS_A_HERTZ), length)
-        self.power = np.zeros(size // 2 + 1)
-        for start in starts:
-            piece = values[start : start + length].astype(np.float64)
-            self.power += signal.periodogram(piece, rate, "blackman", size, "linear")[1] / len(
-                starts
-            )
+        window = np.blackman(length + 1)[:-1]
+        pieces = [_detrended(values[start : start + length]) for start in starts]
+        self.power = _mean_power(pieces, window, size) * 2 / (rate * (window @ window))  # a hertz
         self.hertz = np.fft.rfftfreq(size, 1 / rate)
         stride = _STEPS_A_HERTZ // 2
         coarse = ndimage.median_filter(self.power[::stride], 4 * _FLOOR_HZ + 1, mode="mirror")
-        self.floor = np.interp(self.hertz, self.hertz[::stride], coarse) + 1 / (6 * rate)
+        self.floor = np.interp(self.hertz, self.hertz[::stride], coarse) + ROUNDING_POWER * 2 / rate
         self.clear = 2.5 + 12 / len(starts)  # times the floor, which noise alone does not reach
 
     def _at(self, values: Floats, hertz: Floats | float) -> Floats:
@@ -100,10 +114,14 @@ class HumLines:
         unaliased = 2 * len(chosen) * (self.mains_hz + 2 * LOCK_RANGE_HZ + 1) < rate
         return len(chosen) if chosen[-1] == len(chosen) and (unaliased or chosen == [1]) else chosen
 
+    def lines_hz(self, rate: float) -> Floats:
+        """As they are sampled; with no harmonics, where the first would be."""
+        return np.array([alias_hz(k * self.mains_hz, rate) for k in self.harmonics or [1]])
+
     def drop_db(self, d: Samples, e: Samples, rate: float) -> float:
         """Of all the lines together. One that has sunk into the floor around it cannot be
         measured, and is taken to have fallen at most as far as the strongest."""
-        lines = np.array([alias_hz(k * self.mains_hz, rate) for k in self.harmonics or [1]])
+        lines = self.lines_hz(rate)
         before = _line_powers(d, lines, rate) + 1e-6
         around = lines[:, None] + 2 * LOCK_RANGE_HZ * np.array([0, -2, -1, 1, 2])
         after, *beside = _line_powers(e, around.clip(0, rate / 2), rate).T + 1e-6
@@ -113,8 +131,7 @@ class HumLines:
 
     def share_in(self, harmonics: list[int], d: Samples, rate: float) -> float:
         """How much of the hum's power those harmonics have."""
-        lines = np.array([alias_hz(k * self.mains_hz, rate) for k in self.harmonics])
-        powers = _line_powers(d, lines, rate)
+        powers = _line_powers(d, self.lines_hz(rate), rate)
         return float(powers[np.isin(self.harmonics, harmonics)].sum() / powers.sum())
 
 
@@ -122,15 +139,15 @@ class HumTruth:
     """The hum as hindsight shows it: in each line, what stands above the floor around it."""
 
     def __init__(self, d: Samples, lines: HumLines, rate: float) -> None:
-        taper = signal.windows.tukey(len(d), 0.2)
+        window = taper(len(d), len(d) / 10)
         self._judged = slice(len(d) // 2, len(d) * 9 // 10)  # settled, and clear of the taper
         self._d = d
-        spectrum = np.fft.rfft((d - d.mean()) * taper)
+        spectrum = np.fft.rfft((d - d.mean()) * window)
         hertz = np.fft.rfftfreq(len(d), 1 / rate)
         power = ndimage.uniform_filter1d(np.abs(spectrum) ** 2, 3) + 1e-9
         shares = np.zeros(len(power))
-        for k in lines.harmonics:
-            apart = np.abs(hertz - alias_hz(k * lines.mains_hz, rate))
+        for line_hz in lines.lines_hz(rate):
+            apart = np.abs(hertz - line_hz)
             floor = np.median(power[apart <= max(_FLOOR_HZ, 4 * hertz[1])])
             near = (apart <= max(LOCK_RANGE_HZ, hertz[1])) & (power > _ABOVE_CHANCE * floor)
             shares[near] = 1 - floor / power[near]
@@ -139,7 +156,7 @@ class HumTruth:
     def score(self, e: Floats) -> float:
         """The hum over what is left of it and the harm to the rest, in dB."""
         wrong = (self._d - e)[self._judged] - self._hum
-        return float(decibels((self._hum.var() + 1 / 12) / (wrong.var() + 1 / 12)))
+        return float(decibels((self._hum.var() + ROUNDING_POWER) / (wrong.var() + ROUNDING_POWER)))
 
 
 def _tone_near(spectrum: _Spectrum, said_hz: float) -> float | None:
@@ -154,15 +171,15 @@ def _tone_near(spectrum: _Spectrum, said_hz: float) -> float | None:
 
 
 def _line_powers(values: Samples, lines_hz: Floats, rate: float) -> Floats:
-    """In the second half: the strongest peak within 1.5 Hz of each."""
+    """In the second half: the strongest peak within the lock's range of each."""
     half = values[len(values) // 2 :]
     length = min(len(half), round(8 * rate))
     starts = range(0, len(half) - length + 1, length)
-    window, size = signal.windows.hann(length), 8 * length
-    power = np.zeros(size // 2 + 1)
-    for start in (starts := starts[:: len(starts) // _MOST_SEGMENTS + 1]):
-        piece = half[start : start + length]
-        power += np.abs(np.fft.rfft((piece - piece.mean()) * window, size)) ** 2 / len(starts)
+    pieces = [
+        half[start : start + length] for start in starts[:: len(starts) // _MOST_SEGMENTS + 1]
+    ]
+    window, size = np.hanning(length), 8 * length
+    power = _mean_power([piece - piece.mean() for piece in pieces], window, size)
     hertz = np.fft.rfftfreq(size, 1 / rate)
     reach = max(LOCK_RANGE_HZ, rate / size)
     peaks = [power[np.abs(hertz - line) <= reach].max() for line in lines_hz.flat]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..vectors import Floats, Samples, window_powers
+from ..vectors import Floats, Samples, taper, window_powers
 
 MOST_DELAY = 32768
 _MOST_SAMPLES = 2**19
@@ -49,9 +49,8 @@ class PathEstimate:
         x, d = x[span], d[span]
         size = 2 << (len(x) - 1).bit_length()
         # The jump at each end of a smooth signal would pass for a path.
-        fade = np.minimum(np.arange(1, len(x) + 1) / min(len(x) / 8, _FADE), 1)
-        taper = np.sin(np.pi / 2 * np.minimum(fade, fade[::-1])) ** 2
-        of_x, of_d = (np.fft.rfft((v - v.mean()) * taper, size) for v in (x, d))
+        window = taper(len(x), min(len(x) / 8, _FADE))
+        of_x, of_d = (np.fft.rfft((v - v.mean()) * window, size) for v in (x, d))
         cross = of_d * of_x.conj()
         reach = min(len(x) // 3, MOST_DELAY)
         # Whitening sharpens the peak; the floor keeps empty bands from adding noise.

@@ -1,13 +1,14 @@
 """The panels of the report and the demo. Each draws on axes that it is handed."""
 
 import numpy as np
+from matplotlib import mlab
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import signal
 
-from ..vectors import FULL_SCALE, Floats, decibels, window_powers
+from ..vectors import FULL_SCALE, ROUNDING_POWER, Floats, decibels, window_powers
 
 BEFORE, DEVICE, REFERENCE, OTHER = "#a8adb3", "#0b6fa4", "#d9661f", "#2e8b57"
+_COLUMNS = 2000  # of pixels, at most
 
 
 def figure(width: float, height: float) -> Figure:
@@ -37,26 +38,14 @@ def signals(
 ) -> None:
     scale = 1 if unit == "LSB" else FULL_SCALE
     for label, values, colour in curves:
-        times = (
-            np.arange(len(values))
-            if len(values) <= 4000
-            else np.linspace(0, len(values), 2000, endpoint=False).astype(int)
-        )
-        if len(values) > 4000:  # each column of pixels keeps its extremes
-            low, high = (
-                extreme.reduceat(values, times) / scale for extreme in (np.minimum, np.maximum)
-            )
-            axes.fill_between(
-                (first + times) / (rate or 1), low, high, color=colour, label=label, linewidth=0.5
-            )
-        else:
-            axes.plot(
-                (first + times) / (rate or 1),
-                values / scale,
-                color=colour,
-                label=label,
-                linewidth=0.9,
-            )
+        if len(values) <= 2 * _COLUMNS:
+            times = (first + np.arange(len(values))) / (rate or 1)
+            axes.plot(times, values / scale, color=colour, label=label, linewidth=0.9)
+            continue
+        starts = np.linspace(0, len(values), _COLUMNS, endpoint=False).astype(int)
+        low, high = (end.reduceat(values, starts) / scale for end in (np.minimum, np.maximum))
+        times = (first + starts) / (rate or 1)
+        axes.fill_between(times, low, high, color=colour, label=label, linewidth=0.5)
     finish(axes, title, _time_label(rate), unit)
 
 
@@ -64,8 +53,16 @@ def spectra(axes: Axes, curves: list[tuple[str, Floats, str]], rate: float | Non
     for label, values, colour in curves:
         half = values[len(values) // 2 :][-(2**20) :].astype(np.float64)
         length = int(np.clip(2 ** int(np.log2(len(half) / 4)), min(len(half), 8), 2048))
-        hertz, power = signal.welch(half, rate or 1, nperseg=length, scaling="spectrum")
-        levels = decibels(power / FULL_SCALE**2 + 1e-14)
+        power, hertz = mlab.psd(  # scipy.signal takes longer to import than a short run takes
+            half,
+            NFFT=length,
+            Fs=rate or 1,
+            detrend="mean",
+            window=np.hanning(length + 2)[1:-1],
+            noverlap=length // 2,
+            scale_by_freq=False,
+        )
+        levels = decibels(np.asarray(power) / FULL_SCALE**2 + 1e-14)
         axes.plot(hertz, levels, color=colour, label=label, linewidth=1)
     finish(axes, "Spectra, second half", "Hz" if rate else "cycles a sample", "dBFS")
 
@@ -78,7 +75,7 @@ def learning_curves(
 ) -> None:
     for label, values, colour in curves:
         window = max(len(values) // 120, 1)
-        levels = decibels((window_powers(values, window) + 1 / 12) / FULL_SCALE**2)
+        levels = decibels((window_powers(values, window) + ROUNDING_POWER) / FULL_SCALE**2)
         style = "--" if "reference" in label else "-"
         axes.plot(
             (np.arange(len(levels)) + 0.5) * window / (rate or 1),
