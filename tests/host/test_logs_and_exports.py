@@ -8,6 +8,7 @@ from scipy.io import savemat
 
 from adaptfir_host import InputError
 from adaptfir_host.recordings import read_recording
+from support import NO_PICO, cli
 
 X = np.random.default_rng(0).integers(300, 700, 200)
 D = X // 2 + np.roll(X, 1) // 5 + 150
@@ -145,6 +146,13 @@ def test_a_sound_file_that_is_cut_short_says_so(tmp_path):
 def test_the_rate_comes_from_a_time_column(tmp_path, text, rate):
     recording = read(tmp_path, text)
     assert (recording.rate, recording.lost) == (rate, None)
+
+
+def test_an_oscilloscopes_rate_is_too_high_for_sound(tmp_path, unix_platform):
+    (path := tmp_path / "scope.csv").write_text("time_ns,x,d\n" + rows("{s},{x},{d}"))
+    assert "write a .csv" in cli("run", path, "--out", tmp_path / "e.wav", status=2)
+    cli("run", path, "--taps", 2, "--report", tmp_path / "page.html", **NO_PICO)
+    assert "<audio " not in (tmp_path / "page.html").read_text()
 
 
 @pytest.mark.parametrize("rate", [360, 800, 980])

@@ -150,6 +150,17 @@ def test_every_wav_encoding(data):
             ), path
 
 
+@pytest.mark.parametrize("suffix", [".au", ".aiff", ".mp3", ".voc"])
+def test_other_sound_formats(tmp_path, suffix):
+    if suffix[1:].upper() not in soundfile.available_formats():
+        pytest.skip(f"this libsndfile has no {suffix}")
+    tone = np.sin(np.arange(4000) / 9) / 2
+    soundfile.write(path := tmp_path / f"tone{suffix}", tone, 8000)
+    recording = read_recording(path, needs_x=False)
+    assert recording.rate == 8000
+    assert recording.ds[0].values.std() == pytest.approx(tone.std(), rel=0.1)
+
+
 def test_notes_say_what_was_chosen_and_skipped(tmp_path):
     notes = read(tmp_path, "millis,a,b\n0,1,2\n0,5,1\n,,\n1,2,7\n").notes
     assert "x is column 2 (a) and d is column 3 (b)" in notes[0]

@@ -2,27 +2,35 @@
 
 from dataclasses import replace
 
+from ..errors import InputError
 from ..models.choices import QUICKEST_LEARNER
 from ..models.model import path_models
+from ..models.spec import FilterSpec
 from .search import delay_for
 from .stage import Stage
 from .trial import Trials, ranked
 
 _WORTHWHILE_DB = 1.5
-_COVERED = 0.8
+_COVERED = 0.8  # of the path's energy
+
+
+def _with_taps(spec: FilterSpec, taps: int) -> FilterSpec:
+    try:
+        return replace(spec, taps=taps)
+    except InputError:  # a setting suits only a shorter filter
+        return replace(spec, taps=taps, settings={})
 
 
 def _covering(trials: Trials, stage: Stage) -> Stage:
     """A path's faint tail does not show in its estimate, so twice the length is tried too."""
     spec, path = stage.spec, trials.path
-    taps = max(path.taps_needed(), spec.taps)
-    if taps > path_models()[spec.name].setting("taps").high // 2 and taps > spec.taps:
-        spec = replace(spec, name=QUICKEST_LEARNER, settings={})
-    longest = path_models()[spec.name].setting("taps").high
-    lengths = [taps, min(2 * taps, longest)] if taps > stage.spec.taps else [taps]
-    specs = (replace(spec, taps=n) for n in lengths)
-    stages = (Stage.of(each, delay_for(each, path)) for each in specs)
-    return ranked(list(map(trials.of, stages)))[0].stage
+    lengths = [spec.taps]
+    if (taps := path.taps_needed()) > spec.taps:
+        if 2 * taps > path_models()[spec.name].setting("taps").high:
+            spec = replace(spec, name=QUICKEST_LEARNER, settings={})
+        lengths = [taps, min(2 * taps, path_models()[spec.name].setting("taps").high)]
+    specs = (_with_taps(spec, taps) for taps in lengths)
+    return ranked([trials.of(Stage.of(each, delay_for(each, path))) for each in specs])[0].stage
 
 
 def _slower(stage: Stage) -> Stage:
@@ -37,7 +45,10 @@ def _options(old: Stage, new: Stage) -> str:
     options += [f"--taps {new.spec.taps}"] * (new.spec.taps != old.spec.taps)
     options += [f"--delay {new.delay}"] * (new.delay != old.delay)
     changed = (pair for pair in new.spec.settings.items() if pair not in old.spec.settings.items())
-    return " ".join([*options, *(f"--set {name}={value}" for name, value in changed)])
+    options += [f"--set {name}={value}" for name, value in changed]
+    dropped = [f"--set {name}" for name in old.spec.settings if name not in new.spec.settings]
+    options += [f"without {' or '.join(dropped)}"] * bool(dropped)
+    return " ".join(options)
 
 
 def advise(trials: Trials, stage: Stage, at_limit: bool, louder: bool) -> list[str]:
@@ -46,12 +57,8 @@ def advise(trials: Trials, stage: Stage, at_limit: bool, louder: bool) -> list[s
     if trials.path.found and (share := trials.path.share(stage.delay, stage.spec.taps)) < _COVERED:
         wider = _covering(trials, stage)
         what = "a longer filter" if wider.spec.taps > stage.spec.taps else "a delay"
-        ideas.append(
-            (
-                f"The recording calls for {what}: these taps cover about {share:.0%} of the path.",
-                wider,
-            )
-        )
+        reason = f"The recording calls for {what}: these taps cover about {share:.0%} of the path."
+        ideas.append((reason, wider))
     if at_limit:
         ideas.append(
             ("A weight stopped at its limit: the path's gain is more than it can hold.", stage)

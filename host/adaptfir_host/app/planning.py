@@ -1,7 +1,7 @@
 """Turns what a user asked of `run` into jobs, choosing from the recording what was left open."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ from ..analysis.search import Search, delay_for
 from ..analysis.stage import Stage
 from ..analysis.trial import Trials, ranked, run_in_floats
 from ..errors import InputError
-from ..models.choices import CHOSEN_FROM
+from ..models.choices import CHOSEN_FROM, DEFAULT_FILTER
 from ..models.hum import alias_hz
-from ..models.model import path_models
+from ..models.model import PathModel, filter_models, path_models
 from ..models.own import OwnBlock
-from ..models.spec import FilterSpec
+from ..models.spec import FilterSpec, filter_name
 from ..recordings import Recording
 from . import remarks
 from .job import Job, Link
@@ -24,14 +24,55 @@ from .job import Job, Link
 _MOST_SEARCH_SAMPLES = 2**17
 
 
+def _lag(delay: str) -> int | None:
+    """None asks for it to be found."""
+    try:
+        return None if delay == "auto" else int(delay)
+    except ValueError:
+        raise InputError(
+            f"--delay takes a whole number of samples or auto, not {delay!r}"
+        ) from None
+
+
 @dataclass(frozen=True)
 class Request:
-    """For a filter with a reference."""
+    """What --filter, --taps, --delay, --set and --bare ask for."""
 
-    spec: FilterSpec | None  # None leaves it to be chosen
-    delay: int | None  # None leaves it to be found
+    spec: FilterSpec | None = None  # None leaves it to be chosen
+    delay: int | None = None  # None leaves it to be found
     bare: bool = False
-    tried: Callable[[], object] = field(default=lambda: None)  # told of each trial
+
+    @classmethod
+    def of(
+        cls,
+        name: str | None,
+        taps: int | None,
+        delay: str | None,
+        settings: Mapping[str, Any],
+        bare: bool,
+    ) -> "Request":
+        if not (name or taps is not None or settings):
+            return cls(None, _lag(delay or "auto"), bare)
+        name = filter_name(name or DEFAULT_FILTER)
+        family = path_models().get(name, PathModel)
+        taps = family.usual_taps if taps is None else taps
+        can_be_wrapped = name in filter_models()
+        spec = FilterSpec(name, taps, settings, canceller=can_be_wrapped and not bare)
+        if spec.model.stride > 1:
+            raise InputError("to lower the rate, give --decimate N")
+        if name not in path_models():
+            if delay:
+                raise InputError(f"{name} learns no path from x to d, so it takes no --delay")
+            return cls(spec, 0)
+        if bare and not can_be_wrapped:
+            raise InputError(f"--bare leaves out Canceller, which {name} never has")
+        if "delay" not in settings:
+            return cls(spec, _lag(delay) if delay else family.usual_delay, bare)
+        if delay:
+            raise InputError("the delay is given twice")
+        # Chains and advice change the delay, so it cannot stay among the settings.
+        others = {key: value for key, value in settings.items() if key != "delay"}
+        return cls(replace(spec, settings=others), int(settings["delay"]))
 
 
 def _chosen(search: Search) -> tuple[Stage, list[str]]:
@@ -48,7 +89,7 @@ def _as_asked(spec: FilterSpec, delay: int | None, path: PathEstimate) -> tuple[
     return Stage.of(spec, delay), [remarks.found_delay(path, delay)]
 
 
-def plan_cancelling(job: Job, request: Request) -> Job:
+def plan_cancelling(job: Job, request: Request, tried: Callable[[], object]) -> Job:
     """Each reference's filter works on what the one before it left."""
     xs, left = job.recording.xs, job.steady_d()
     if request.spec and request.spec.name not in path_models():
@@ -68,7 +109,7 @@ def plan_cancelling(job: Job, request: Request) -> Job:
     links: list[Link] = []
     for x in xs:
         samples = job.front.filtered(x.samples)
-        trials = Trials(samples, left, job.rate, _MOST_SEARCH_SAMPLES, request.tried)
+        trials = Trials(samples, left, job.rate, _MOST_SEARCH_SAMPLES, tried)
         if request.spec:
             stage, found = _as_asked(request.spec, request.delay, trials.path)
         else:

@@ -114,8 +114,9 @@ def tune_summary(result: dict[str, Any], code: Path | None) -> str:
         "The score is what is removed of the unwanted part, with no credit for chasing the wanted"
         " signal.\nCancelled is the plain drop in power, in the second half."
     )
-    claim = f"The first cancels {result['device_db']:.1f} dB of this recording."
-    notes = [claim, *result["notes"]]
+    drops = [f"{each['device_db']:.1f} dB of {each['name']}" for each in result.get("signals", [])]
+    cancelled = ", and ".join(drops) or f"{result['device_db']:.1f} dB of this recording"
+    notes = [f"The first cancels {cancelled}.", *result["notes"]]
     ending = "\n".join([*notes, f"Wrote {code}."])
     if not code:
         ending = result["code"] + "".join(f"# {' '.join(note.splitlines())}\n" for note in notes)

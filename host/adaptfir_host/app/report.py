@@ -17,7 +17,7 @@ from . import plots
 from .board_load import BoardModule
 from .outcome import Outcome, Pass
 
-_LEAST_SOUND_RATE = 4000
+_LEAST_SOUND_RATE, _MOST_SOUND_RATE = 4000, 768_000
 _SOUND_SECONDS = 30
 _SIGNALS, _APART = "Signals before and after", "The device less the reference"
 _WIDE, _NARROW = 11, 5.5
@@ -76,7 +76,7 @@ def _section(outcome: Outcome) -> dict[str, Any]:
         panels.append((_APART, _WIDE, lambda a: plots.signals(a, _APART, apart, rate, unit="LSB")))
     panels += [panel for turn in outcome.passes for panel in _filter_panels(turn, rate)]
     sounds = []
-    if rate and rate >= _LEAST_SOUND_RATE:
+    if rate and _LEAST_SOUND_RATE <= rate <= _MOST_SOUND_RATE:
         sounds = [(label, _sound(samples, rate)) for label, samples, _ in pair]
     return {
         "name": outcome.job.d.name,

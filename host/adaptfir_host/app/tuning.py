@@ -23,7 +23,7 @@ _LEAST_SAMPLES = 256
 _MOST_SEARCH_SAMPLES = 2**18
 _SETTLING_MS = (60, 125, 250, 500, 1000, 2000)
 _HARMONIC_COUNTS = (1, 2, 3, 5, 8, 15, 25)
-_HUM_ROWS = 8
+_HUM_ROWS, _ROWS_WITH_MOST_HARMONICS = 8, 3
 _SEARCHES = 3
 _NOTHING = Cost(0, 0)
 
@@ -82,9 +82,10 @@ def _cost_with(job: Job, spec: FilterSpec) -> Cost:
 def _nothing_fits(job: Job, budget: Budget, specs: list[FilterSpec]) -> InputError:
     costs = (Cost.total([_cost_with(job, spec), budget.shortfall]) for spec in specs)
     cycles, ram_bytes = map(min, zip(*costs, strict=True))
+    load = f" ({Cost(cycles, ram_bytes).load(budget.rate):.1%} of a Pico)" if budget.rate else ""
     return InputError(
         f"no filter fits the budget; the smallest take about {ram_bytes / 1000:.1f} kB and"
-        f" {cycles} cycles a sample"
+        f" {cycles} cycles a sample{load}"
     )
 
 
@@ -146,7 +147,8 @@ def hum_candidates(
             score = truth.score(stage.spec.model.reference().process(samples))
             tries.append(Candidate(replace(job, links=[Link(stage)], hum=lines), score))
             tried()
-        candidates += sorted(tries, key=lambda each: -each.score)[: 3 if count == most else 1]
+        tries.sort(key=lambda each: -each.score)
+        candidates += tries[: _ROWS_WITH_MOST_HARMONICS if count == most else 1]
     return ranked(candidates)[:_HUM_ROWS]
 
 

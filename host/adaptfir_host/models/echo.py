@@ -1,7 +1,7 @@
 """EchoCanceller: a long filter on spectra, and a suppressor for the echo that it leaves."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,8 +27,9 @@ class EchoModel(PathModel):
         Setting("suppress", 0, 1, 1),
     )
     usual_taps = 2048
+    usual_delay = None  # an echo comes late
     lengths = (256, 512, 1024, 2048, 4096)
-    linear_settings: Mapping[str, Any] = {"suppress": False}
+    linear_settings: ClassVar[Mapping[str, Any]] = {"suppress": False}
     hop = batch = HOP
     step_title, step_label = "Whether someone is near", "from no to yes"
     step_fields = ("near",)

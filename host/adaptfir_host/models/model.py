@@ -203,8 +203,9 @@ class PathModel(Model):
 
     arguments = ("taps",)
     usual_taps: ClassVar[int] = 16  # of `run`, when a user names the filter alone
+    usual_delay: ClassVar[int | None] = 0  # likewise; None has it found from the recording
     lengths: ClassVar[Sequence[int]] = tuple(2**power for power in range(1, 11))  # worth a search
-    linear_settings: Mapping[str, Any] = {}  # those under which e is d less a filtered x, no more
+    linear_settings: ClassVar[Mapping[str, Any]] = {}  # under which e is just d less a filtered x
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         most = self.setting("taps").high

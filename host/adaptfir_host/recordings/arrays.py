@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..vectors import Floats
 from .clock import Clock, is_time
-from .source import Source
+from .source import MOST_RATE, Source
 
 SUFFIXES = (".npy", ".npz", ".mat")
 _RATE_NAMES = ("fs", "sr", "rate", "sample_rate", "sampling_rate")
@@ -55,7 +55,7 @@ class ArrayFile(Source):
         except (EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"cannot read {path} as arrays of numbers: {error}") from None
         rates = [v for name, v in arrays.items() if name.lower() in _RATE_NAMES and not v.ndim]
-        self.rate = float(rates[0]) if rates and 0 < rates[0] < 1e9 else None
+        self.rate = float(rates[0]) if rates and 0 < rates[0] < MOST_RATE else None
         tables = {
             name: np.atleast_2d(v.T if v.shape[0] > v.shape[-1] else v)
             for name, v in arrays.items()

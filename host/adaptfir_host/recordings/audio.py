@@ -12,14 +12,16 @@ from ..errors import InputError
 from ..vectors import Floats
 from .source import Source
 
-_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"caff")
+_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"caff", b".snd", b"NIST")
 _PCM_BITS = {"PCM_24": 24, "PCM_32": 32, "FLOAT": 0, "DOUBLE": 0}  # the rest decode to 16
 _UNKNOWN_SIZE = 0x7FFF0000  # from here up, what a program that streams puts in the header
 
 
 def is_audio(path: Path) -> bool:
+    """libsndfile cannot be asked: it may take the start of UTF-16 text for an MP3 frame."""
+    formats = set(soundfile.available_formats()) - {"RAW"}  # which has no header
     with path.open("rb") as file:
-        return file.read(4) in _MAGIC or path.suffix.lower() in (".wav", ".flac")
+        return file.read(4) in _MAGIC or path.suffix[1:].upper() in formats
 
 
 class AudioFile(Source):

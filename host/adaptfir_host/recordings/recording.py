@@ -12,9 +12,9 @@ from .columns import Wanted, choose_columns, offers_reference
 from .files import naming, open_source
 from .outliers import find_outliers
 from .scaling import Channel
-from .source import Source
+from .source import MOST_RATE, Source
 
-_SAME_RATE = 1e-3
+_SAME_RATE = 1e-3  # how far off one from a time column may be
 _MOST_PLACES_NAMED = 5
 
 
@@ -92,13 +92,13 @@ def _rate(files: list[Source], given: float | None, notes: list[str]) -> float |
     if not stated:
         return given
     (first, first_rate), (file, rate) = stated[0], stated[-1]
-    if abs(first_rate / rate - 1) > _SAME_RATE * (not (first.rate and file.rate)):
+    if abs(first_rate / rate - 1) > (0 if first.rate and file.rate else _SAME_RATE):
         raise InputError(
             f"{first.path} is at {first_rate:g} Hz and {file.path} at {rate:g} Hz; resample one"
             " of them"
         )
     source = "the file states" if file.rate else "the time column gives"
-    if given and abs(given / rate - 1) > _SAME_RATE * (not file.rate):
+    if given and abs(given / rate - 1) > (0 if file.rate else _SAME_RATE):
         notes.append(f"--rate {given:g} replaces the {rate:g} Hz that {source}.")
     elif not given and not file.rate:
         notes.append(f"The time column gives {rate:g} samples a second.")
@@ -119,6 +119,14 @@ def _to_length(x: Channel, length: int) -> Channel:
     return replace(x, samples=np.pad(x.samples, (0, max(length - len(x.samples), 0)))[:length])
 
 
+def check_rate(rate: float | None) -> None:
+    if rate is not None and not 0 < rate < MOST_RATE:
+        raise InputError(
+            f"--rate must be a positive number of samples a second, under {MOST_RATE:g}, not"
+            f" {rate:g}"
+        )
+
+
 def read_recording(
     path: Path,
     d_path: Path | None = None,
@@ -135,8 +143,7 @@ def read_recording(
     With `x_optional`, a file that plainly has no reference gives none.
     With `as_given`, samples that are already 16-bit are neither centred nor scaled.
     """
-    if rate is not None and not 0 < rate < 1e9:
-        raise InputError(f"--rate must be a positive number of samples a second, not {rate:g}")
+    check_rate(rate)
     if not needs_x and (d_path or x):
         raise InputError("this filter has one input, so it takes one file and no --x")
     if d_path and not d_path.exists():
@@ -145,13 +152,12 @@ def read_recording(
         )
     if d_path:
         columns = _read(path, {"x": [*x]}, as_given) + _read(d_path, {"d": [*d]}, as_given)
-    else:
-        wanted = {"x": [*x], "d": [*d]} if needs_x else {"d": [*d]}
-        columns = _read(path, wanted, as_given, x_optional and not x)
-    if d_path:
         columns = [
             replace(c, name=c.file.path.name) if len(c.file.names) == 1 else c for c in columns
         ]
+    else:
+        wanted = {"x": [*x], "d": [*d]} if needs_x else {"d": [*d]}
+        columns = _read(path, wanted, as_given, x_optional and not x)
     files = list(dict.fromkeys(column.file for column in columns))
     notes = [note for file in files for note in file.notes]
     rate = _rate(files, rate, notes)

@@ -7,6 +7,8 @@ from ..errors import InputError
 from ..vectors import MOST_SAMPLES, Floats
 from .clock import Clock
 
+MOST_RATE = 1e9  # that a user or an array may state
+
 
 class Source(ABC):
     names: list[list[str]]  # for each column, what the file calls it

@@ -11,13 +11,18 @@ from ..vectors import Floats
 from .scaling import Channel
 
 _PIECE = 2**16
+_MOST_WAV_SAMPLES_A_SECOND = (2**32 - 1) // 8  # its header counts their bytes in 32 bits
 
 
-def check_format(path: Path, rate: float | None) -> None:
+def check_format(path: Path, rate: float | None, signals: int) -> None:
     if path.suffix.lower() not in (".wav", ".csv", ".txt", ".tsv", ".dat"):
         raise InputError(f"--out {path}: the name must end in .csv or .wav")
-    if path.suffix.lower() == ".wav" and (rate or 0) < 1:
+    if path.suffix.lower() != ".wav":
+        return
+    if rate is None or rate < 1:
         raise InputError(f"--out {path}: a WAV file needs a sample rate of 1 or more; give --rate")
+    if round(rate) * signals > _MOST_WAV_SAMPLES_A_SECOND:
+        raise InputError(f"--out {path}: a WAV file cannot state a rate of {rate:g}; write a .csv")
 
 
 def _sound_type(channels: list[Channel], columns: list[Floats]) -> type:
@@ -47,6 +52,6 @@ def write_cleaned(
             separator = "\t" if path.suffix.lower() == ".tsv" else ","
             table = csv.writer(file, delimiter=separator, lineterminator="\n")
             # No name from the input begins a cell, where a spreadsheet would run it.
-            table.writerow([f"e_{channel.name}" for channel in channels] if channels[1:] else "e")
+            table.writerow([f"e_{channel.name}" for channel in channels] if channels[1:] else ["e"])
             for at in range(0, len(columns[0]), _PIECE):
                 table.writerows(np.column_stack([c[at : at + _PIECE] for c in columns]).tolist())

@@ -41,14 +41,16 @@ def bench(
     from ...models.model import PathModel
     from ...models.settings import parse_settings
     from ...models.spec import FilterSpec, filter_name
+    from ...recordings.recording import check_rate
     from ..planning import hum_spec
 
     check_block(block)
+    check_rate(rate)
     chosen = parse_settings(settings or [])
     front = FrontEnd.of(band, decimate, rate)
     specs = list(front.specs)
     if hum is not None:
-        if not (rate and rate > 0):
+        if rate is None:
             raise InputError("--hum needs the sample rate; give --rate")
         specs.append(hum_spec(hum, rate / front.factor, **chosen))
     if notch or enhance:

@@ -4,10 +4,12 @@ from typing import Annotated
 
 from ...errors import InputError
 from ...files import check_outputs
-from ...models.choices import DEFAULT_FILTER, FILTER_HELP, TAPS_HELP
+from ...models.choices import FILTER_HELP, TAPS_HELP
 from ...progress import progress_bar
 from .. import options, printing
 from ..options import option
+
+_TRACE_POINTS = 150  # in the report's plot of the step
 
 
 def _check_names(report: Path | None, record: Path | None) -> None:
@@ -17,16 +19,6 @@ def _check_names(report: Path | None, record: Path | None) -> None:
         raise InputError(
             f"--record keeps a run for replay, in a file such as first.run; --out writes {record}"
         )
-
-
-def _lag(delay: str) -> int | None:
-    """None asks for it to be found."""
-    try:
-        return None if delay == "auto" else int(delay)
-    except ValueError:
-        raise InputError(
-            f"--delay takes a whole number of samples or auto, not {delay!r}"
-        ) from None
 
 
 def _check_mode(modes: dict[str, bool], shapes_a_filter: bool, has_settings: bool) -> None:
@@ -82,9 +74,7 @@ def run(
     """
     from ...device.targets import open_target
     from ...judge.replay import save_runs
-    from ...models.model import PathModel, filter_models, path_models
     from ...models.settings import parse_settings
-    from ...models.spec import FilterSpec, filter_name
     from ...recordings import read_recording
     from ...recordings.write import check_format, write_cleaned
     from .. import planning
@@ -106,17 +96,10 @@ def run(
     }
     _check_mode(modes, bool(name or taps is not None or delay or bare), bool(chosen))
     block = options.own_block(own, make, reference, tolerance)
-    spec = None
-    if not any(modes.values()) and (name or taps is not None or chosen):
-        name = filter_name(name or DEFAULT_FILTER)
-        wrapped = not bare and name in filter_models()
-        usual_taps = path_models().get(name, PathModel).usual_taps
-        spec = FilterSpec(name, usual_taps if taps is None else taps, chosen, wrapped)
-    if spec and spec.model.stride > 1:
-        raise InputError("to lower the rate, give --decimate N")
-    # A filter with a delay of its own is for echoes, which come late.
-    finds_delay = not spec or (spec.has_delay_line and not spec.canceller and "delay" not in chosen)
-    lag = _lag(delay or ("auto" if finds_delay else "0"))
+    request = planning.Request()
+    if not any(modes.values()):
+        request = planning.Request.of(name, taps, delay, chosen, bare)
+    spec = request.spec
 
     inputs = block.reference_inputs if block else spec.model.inputs if spec else 2
     needs_x = inputs == 2 and not (hum is not None or notch or enhance)
@@ -133,9 +116,8 @@ def run(
     )
     jobs = planning.blank_jobs(recording, band, decimate)
     if out:
-        check_format(out, jobs[0].rate)
+        check_format(out, jobs[0].rate, len(jobs))
     with progress_bar("Trying filters") as advance:
-        request = planning.Request(spec, lag, bare, partial(advance, 1))
 
         def plan(job: Job) -> Job:
             if block:
@@ -144,12 +126,14 @@ def run(
                 return planning.plan_hum(job, hum, chosen)
             if notch or enhance:
                 return planning.plan_notch(job, enhance, chosen)
-            return planning.plan_cancelling(job, request)
+            return planning.plan_cancelling(job, request, partial(advance, 1))
 
         jobs = list(map(plan, jobs))
     total = sum(job.samples_to_feed() for job in jobs)
     with open_target(target, build) as device, progress_bar("Filtering", total) as advance:
-        outcomes = [Outcome.of(job, device, 150 if report else 0, advance) for job in jobs]
+        outcomes = [
+            Outcome.of(job, device, _TRACE_POINTS if report else 0, advance) for job in jobs
+        ]
 
     summary = summarise(outcomes)
     if out:
