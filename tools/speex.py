@@ -20,6 +20,7 @@ from build_images import debian_apt
 from pages import fill
 
 _HOP = 128
+_THEIRS = "SpeexDSP with its suppressor"
 _IMAGE_BYTES = 116 * 1024  # its code, and then its heap
 _PARTS = ("mdf", "preprocess", "filterbank", "fftwrap", "kiss_fft", "kiss_fftr")
 _HEADERS = {
@@ -85,21 +86,19 @@ def measure() -> list[list[object]]:
     with ExitStack() as stack:
         repl = pico.start(stack, None, FIRMWARE, 600, files).repl
         baselines.load(repl, _IMAGE_BYTES, _image)
-        results["SpeexDSP with its suppressor"] = repl.evaluate(
-            "(call(0,0,0,0),go(call,0))", _TIMER
-        )
+        results[_THEIRS] = repl.evaluate("(call(0,0,0,0),go(call,0))", _TIMER)
         for suppress in (True, False):
             repl.soft_reset()
             label = f"EchoCanceller(2048{', suppress=False' * (not suppress)})"
             results[label] = repl.evaluate("(m,go(f.process))", f"{_TIMER}\n{_OURS % suppress}")
-    theirs = max(next(iter(results.values()))[1][0])
+    _, (their_cycles, _) = results[_THEIRS]
     last_hops = variance(d[-4 * _HOP :])
     return [
         [
             label,
             round(np.mean(spent)),
             max(spent),
-            f"{theirs / max(spent):.2f}x",
+            f"{max(their_cycles) / max(spent):.2f}x",
             f"{max(spent) * 16000 / 125e6:.0%}",
             heap_bytes,
             f"{decibels(last_hops / (np.mean(left[-4:]) * 64 / _HOP + 1)):.0f} dB",

@@ -37,6 +37,7 @@ def is_measured(name: str) -> bool:
 
 
 def _bare(name: str, size: int, key: str) -> int:
+    """On the line through the two nearest sizes that were measured."""
     rows = [
         r for r in _table()["results"] if r["filter"] == name and r["block"] and not r["canceller"]
     ]
@@ -52,7 +53,8 @@ def _measure(spec: FilterSpec, key: str) -> int:
     if spec.canceller:
         wrapped = next(row for row in _table()["results"] if row["canceller"])
         own += wrapped[key] - _bare(wrapped["filter"], wrapped["size"], key)
-    return int(own if key == "cycles" else own + 2 * abs(spec.delay))
+    delay_line_bytes = 2 * abs(spec.delay)
+    return int(own if key == "cycles" else own + delay_line_bytes)
 
 
 def pico_cost(spec: FilterSpec) -> Cost:
@@ -76,7 +78,7 @@ def chain_cost(front: FrontEnd, specs: Sequence[FilterSpec], inputs: int) -> Cos
     cycles += sum(call + round((pico_cost(spec).cycles - call) / front.factor) for spec in specs)
     loaded = set()
     for spec in (*front.specs * inputs, *specs):  # blocks of a kind share their code
-        is_first = (kind := spec.model.kernel if spec in front.specs else spec.name) not in loaded
-        ram_bytes += _measure(spec, "heap_bytes" if is_first else "state_bytes")
+        kind = spec.model.kernel if spec in front.specs else spec.name
+        ram_bytes += _measure(spec, "state_bytes" if kind in loaded else "heap_bytes")
         loaded.add(kind)
     return Cost(cycles, ram_bytes)

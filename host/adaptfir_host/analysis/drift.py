@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..vectors import Samples
+from ..vectors import Floats, Samples
 from .path import loudest_stretch
 from .stage import moved
 
@@ -15,18 +15,19 @@ _CLEAR = 6  # standard deviations
 _LEAST_PPM = 5
 
 
+def _spectra(samples: Samples, count: int) -> Floats:
+    rows = samples[: count * _SEGMENT].reshape(count, _SEGMENT)
+    return np.fft.rfft((rows - rows.mean(axis=1, keepdims=True)) * np.hanning(_SEGMENT))
+
+
 def drift_ppm(x: Samples, d: Samples, lag: int) -> float | None:
     """By how much the lag grows, in millionths; None unless it does so clearly and steadily."""
     span = loudest_stretch(x, _SEGMENT * _MOST_SEGMENTS)
     count = len(x[span]) // _SEGMENT
     if count < 3 * _APART:
         return None
-    xs, ds = (
-        np.fft.rfft((rows - rows.mean(axis=1, keepdims=True)) * np.hanning(_SEGMENT))
-        for v in (moved(x[span], lag), d[span])
-        for rows in [v[: count * _SEGMENT].reshape(count, _SEGMENT)]
-    )
-    paths = ds * xs.conj()
+    paths = _spectra(d[span], count) * _spectra(moved(x[span], lag), count).conj()
+    # Only the phases matter, but empty bins must not count.
     paths /= np.abs(paths) + 0.01 * np.abs(paths).mean(axis=1, keepdims=True) + 1e-9
     moves = []
     for earlier, later in zip(paths, paths[_APART:], strict=False):

@@ -17,10 +17,12 @@ def best_frame(d: Samples) -> int | None:
         return cancelled_db(d, NotchModel(settings).reference().process(d))
 
     usual = drop_db({})
-    frames = [frame for frame in _FRAMES if frame == 32 or frame * _FRAMES_TO_SETTLE <= len(d)]
+    frames = [
+        frame for frame in _FRAMES if frame == _FRAMES[0] or frame * _FRAMES_TO_SETTLE <= len(d)
+    ]
     # Given time for the usual frame, a shorter one gains only by taking held vowels for tones.
-    if len(d) > 2 * _FRAMES_TO_SETTLE * NotchModel({}).frame:
-        frames = [frame for frame in frames if frame > NotchModel({}).frame]
+    if len(d) > 2 * _FRAMES_TO_SETTLE * (usual_frame := NotchModel({}).frame):
+        frames = [frame for frame in frames if frame > usual_frame]
     drops = {frame: drop_db({"frame": frame}) for frame in frames}
     best = max(drops.values(), default=usual)
     good = [frame for frame, drop in drops.items() if drop > best - _WORTHWHILE_DB / 2]

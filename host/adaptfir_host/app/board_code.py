@@ -81,8 +81,8 @@ def _entry(names: list[str], has_x: bool) -> list[str]:
         head = [
             "def process(x, d, e=None):",
             "    if e is None:  # there is no x, so it may be left out",
+            "        d, e = x, d",
         ]
-        head.append("        d, e = x, d")
     calls = [f"{name}.process(x, d[{n}], e[{n}])" for n, name in enumerate(names)]
     calls = calls if names[1:] else [f"{names[0]}.process(x, d, e)"]
     return ["", "", *head, *(f"    {call}" for call in calls[:-1]), f"    return {calls[-1]}"]

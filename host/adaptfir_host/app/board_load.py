@@ -15,7 +15,7 @@ from .board_code import board_module
 from .job import Job
 
 _WARM_UP, _TIMED = 256, 768
-_MOST_DECIMATED = 4  # times as many samples
+_MOST_STRIDE = 4  # a decimator needs more samples, and gets up to this many times as many
 
 
 def estimated_cost(job: Job) -> Cost:
@@ -25,10 +25,11 @@ def estimated_cost(job: Job) -> Cost:
 
 def _measured_cost(jobs: list[Job], text: str) -> Cost:
     """Where x is loudest, since a filter that is not learning may cost less."""
-    recording, more = jobs[0].recording, min(jobs[0].front.factor, _MOST_DECIMATED)
+    recording, stride = jobs[0].recording, min(jobs[0].front.factor, _MOST_STRIDE)
     workloads = (link.stage.spec.model.workload(BLOCK) for job in jobs for link in job.links)
-    warm_up = more * max((workload[1] for workload in workloads if workload), default=_WARM_UP)
-    count = warm_up + more * max(_TIMED, 1 << (warm_up // more // 8).bit_length())  # whole frames
+    needed = max((workload[1] for workload in workloads if workload), default=_WARM_UP)
+    timed = max(_TIMED, 1 << (needed // 8).bit_length())  # a power of two holds whole frames
+    warm_up, count = stride * needed, stride * (needed + timed)
     span = loudest_stretch([*recording.xs, jobs[0].d][0].samples, count)
 
     def raw(channel: Channel) -> Raw:

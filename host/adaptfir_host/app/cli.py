@@ -3,6 +3,7 @@
 import signal
 import sys
 import traceback
+from typing import NoReturn
 
 import typer
 
@@ -17,8 +18,8 @@ _INTERNAL_ERROR = 70  # Python's own 1 would say that the device disagrees
 
 app = typer.Typer(
     help="Integer-only adaptive filters for MicroPython boards.\n\nExit status: 0 passed; 1"
-    " the device"
-    " disagrees with the reference; 2 bad input or usage; 3 the device or the link failed.",
+    " the device disagrees with the reference; 2 bad input or usage; 3 the device or the link"
+    " failed.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -40,14 +41,14 @@ app.command("exec")(exec_script)
 app.command()(build)
 
 
-def _stop(message: str, status: int) -> None:
+def _stop(message: str, status: int) -> NoReturn:
     print(f"adaptfir: {printable(message)}", file=sys.stderr)
     sys.exit(status)
 
 
 def main() -> None:
     # As an exit, so that a terminated command still frees its board and its scratch files.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         app(prog_name="adaptfir")
     except AdaptfirError as error:

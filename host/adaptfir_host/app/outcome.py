@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from ..analysis.lines import HumLines
 
 _LOCKED_HZ = 0.25
-_ENOUGH_OF_THE_HUM = 0.9
+_ENOUGH_OF_THE_HUM, _ENOUGH_HUM_DB = 0.9, 20
+_NOTICEABLE_DB = 1
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ class Outcome:
             tones = [turns / 2**16 for turns in last.verdict.readings["frequencies_q16"] if turns]
             self.notes.append(remarks.tones(tones, job.rate))
         verdict = last.verdict
-        if verdict and verdict.reference_db - verdict.device_db > 1 and not verdict.notes:
+        gap_db = verdict.reference_db - verdict.device_db
+        if verdict and gap_db > _NOTICEABLE_DB and not verdict.notes:
             self.notes.append("The gap to the reference is within the noise of 16-bit arithmetic.")
 
     def _explain_hum(self, lines: "HumLines") -> None:
@@ -97,7 +99,7 @@ class Outcome:
                 else f"The hum is at {lines.mains_hz:.2f} Hz, but it ended at {hertz:.2f} Hz."
             )
             share = lines.share_in(readings["harmonics"], last.d, rate)
-            if share < _ENOUGH_OF_THE_HUM and self.figures["hum_db"] < 20:
+            if share < _ENOUGH_OF_THE_HUM and self.figures["hum_db"] < _ENOUGH_HUM_DB:
                 self.notes.append(
                     f"These harmonics hold {share:.0%} of the hum. With no --set, it chooses them."
                 )
@@ -111,7 +113,8 @@ class Outcome:
                 self.figures["far_end_db"] = round(far_end.drop_db(self.d, self.e), 2)
         if link.trials and verdict.readings:
             at_limit = link.stage.spec.model.is_at_limit(verdict.weights)
-            self.notes.extend(advise(link.trials, link.stage, at_limit, verdict.device_db < -1))
+            louder = verdict.device_db < -_NOTICEABLE_DB
+            self.notes.extend(advise(link.trials, link.stage, at_limit, louder))
 
     def values(self) -> Floats:
         """e in the file's own units."""
@@ -150,9 +153,9 @@ class Outcome:
 def summarise(outcomes: list[Outcome]) -> dict[str, Any]:
     """Each of several signals has its entry in `signals`, and the other figures are the worst's."""
     recording = outcomes[0].job.recording
-    each = [{"name": outcome.job.d.name, **outcome.summary()} for outcome in outcomes]
-    if len(each) == 1:
+    if len(outcomes) == 1:
         return outcomes[0].summary() | {"notes": recording.notes + outcomes[0].notes}
+    each = [{"name": outcome.job.d.name, **outcome.summary()} for outcome in outcomes]
     worst = min(each, key=lambda summary: (summary["passed"], summary["device_db"]))
     digest = sha256(np.concatenate([outcome.e for outcome in outcomes]))
     notes = [f"{summary['name']}: {note}" for summary in each for note in summary["notes"]]

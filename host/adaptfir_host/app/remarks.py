@@ -7,6 +7,7 @@ import numpy as np
 from ..analysis.drift import drift_ppm
 from ..analysis.path import PathEstimate
 from ..analysis.stage import Stage
+from ..models.hum import LOCK_RANGE_HZ
 from ..vectors import Floats, Samples
 
 if TYPE_CHECKING:
@@ -28,11 +29,9 @@ def choice(stage: Stage) -> str:
 
 
 def harmonics(chosen: int | list[int]) -> str:
-    listed = (
-        str(chosen)
-        if isinstance(chosen, int)
-        else ",".join(map(str, chosen)) + "," * (len(chosen) == 1)
-    )
+    listed = str(chosen)
+    if isinstance(chosen, list):  # a comma tells a list of one from a count
+        listed = ",".join(map(str, chosen)) + "," * (len(chosen) == 1)
     return f"From the recording it chose --set harmonics={listed}."
 
 
@@ -56,7 +55,7 @@ def drift(x: Samples, d: Samples, path: PathEstimate) -> list[str]:
 
 def no_hum(lines: "HumLines", rate: float) -> str:
     said, found = lines.mains_hz, lines.elsewhere_hz
-    missing = f"There is no steady hum within 1.5 Hz of {said:g} Hz"
+    missing = f"There is no steady hum within {LOCK_RANGE_HZ:g} Hz of {said:g} Hz"
     if not found:
         return f"{missing}; check --hum and the sample rate."
     return (

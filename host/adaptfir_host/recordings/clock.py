@@ -21,12 +21,14 @@ _UNITS_S = {
     "h|hours?": 3600.0,
 }
 _DAY_S = 86400
+_FORWARD_SHARE = 0.98  # of a clock's steps; the others are a counter's wraps
+_LONG_PAUSE = 100  # rows
 
 
 def is_time(names: list[str], values: Floats) -> bool:
     """By its name, or because it counts up."""
     steps = np.diff(values)
-    counts_up = len(steps) > 2 and np.mean(steps >= 0) > 0.98 and np.mean(steps > 0) > 0.3
+    counts_up = len(steps) > 2 and np.mean(steps >= 0) > _FORWARD_SHARE and np.mean(steps > 0) > 0.3
     return bool(counts_up) or any(map(_TIME_NAME.fullmatch, names))
 
 
@@ -56,7 +58,7 @@ def _rows_lost(steps: Floats) -> Floats:
     lost = np.maximum(np.rint(steps / usual) - 1, 0)
     lost[:-1][np.rint((steps[:-1] + steps[1:]) / usual) <= 2] = 0  # one row was stamped late
     rows, times = np.arange(len(steps)), np.cumsum(steps)
-    only_rounded = lost.sum() > 2 and (
+    only_rounded = lost.sum() > 2 and (  # the stamps stay within a step of a steady clock
         np.ptp(times - np.polyval(np.polyfit(rows, times, 1), rows)) < 1.1 * usual
     )
     return none if only_rounded or np.mean(lost > 0) > 0.2 else lost.astype(int)
@@ -73,15 +75,16 @@ class Clock:
         steps = np.diff(times.astype(np.float64))
         if stamped:
             steps[steps < -_DAY_S / 2] += _DAY_S
-        forward = steps >= 0  # a counter may wrap
-        if not np.isfinite(steps).all() or not steps[forward].any() or forward.mean() < 0.98:
+        forward = steps >= 0
+        if not (np.isfinite(steps).all() and steps[forward].any()):
+            return None
+        if forward.mean() < _FORWARD_SHARE:
             return None
         lost = _rows_lost(np.where(forward, steps, np.median(steps)))
         unit_s = 1.0 if stamped else _unit_s(names, times)
         if unit_s is None:
             return cls(None, lost)
-        short = forward & (lost < 100)  # a long pause need not be a whole number of rows
+        short = forward & (lost < _LONG_PAUSE)  # a long pause need not be a whole number of rows
         rate = float((1 + lost[short]).sum() / (steps[short].sum() * unit_s))
-        return cls(
-            float(round(rate)) if abs(round(rate) / rate - 1) < 1e-4 else float(f"{rate:.6g}"), lost
-        )
+        is_whole = abs(round(rate) / rate - 1) < 1e-4
+        return cls(float(round(rate) if is_whole else f"{rate:.6g}"), lost)

@@ -69,7 +69,6 @@ def _find_separator(head: list[str], rows: list[str], one_signal: bool) -> str:
     """The one that turns most characters into numbers."""
     if all(map(_PAIR.fullmatch, rows)) and any("," in row for row in rows):
         return "," if _are_pairs(head, rows, one_signal) else ";"
-
     if _are_spaced_columns(head, rows):
         return " "
     return max(_SEPARATORS, key=lambda separator: _coverage(rows, separator))
@@ -171,22 +170,18 @@ def _numbers_the_columns(rows: list[list[str]], usual: frozenset[int]) -> bool:
     """pandas heads unnamed columns 0, 1 and so on. Samples can start so too, but not from afar."""
     if len(rows) < 20 or [cell for cell in rows[0] if cell] != [*map(str, range(len(usual)))]:
         return False
-    firsts = []
+    odd_starts, rough = [], []
     for column in usual:
-        cells = [row[column] for row in rows if column < len(row) and is_number(row[column])]
-        values = np.array(
-            [
-                float(re.sub(r"[^-+.\deE]", "", c.replace(",", ".")))
-                for c in cells[:100]
-                if c.count(",") + c.count(".") < 2
-            ]
+        cells = [row[column] for row in rows if column < len(row) and is_number(row[column])][:100]
+        ungrouped = (
+            cell.replace(",", ".") for cell in cells if cell.count(",") + cell.count(".") < 2
         )
-        steps = np.abs(np.diff(values))
-        unlike = all(not cell.lstrip("-").isdecimal() for cell in cells[1:100])
+        steps = np.abs(np.diff([float(re.sub(r"[^-+.\deE]", "", cell)) for cell in ungrouped]))
+        no_other_is_whole = all(not cell.lstrip("-").isdecimal() for cell in cells[1:])
         leaps = len(steps) > 2 and steps[0] > 4 * steps[1:].max()
-        rough = len(steps) > 2 and np.median(steps) > 10 and steps[0] > 0
-        firsts.append((unlike or leaps, rough))
-    return any(odd for odd, _ in firsts) or (len(usual) > 1 and all(rough for _, rough in firsts))
+        odd_starts.append(no_other_is_whole or leaps)
+        rough.append(len(steps) > 2 and np.median(steps) > 10 and steps[0] > 0)
+    return any(odd_starts) or (len(usual) > 1 and all(rough))
 
 
 def _starts_in_mid_row(line: str, separator: str, width: int) -> bool:

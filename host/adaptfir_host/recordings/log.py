@@ -51,6 +51,7 @@ class LogFile(TextFile):
     def __init__(self, path: Path, text: str, head: list[Line]) -> None:
         super().__init__(path)
         self._text = text
+        self._has_messages = False
         parsed = [_fields(line) for _, line in head]
         cycle = _cycle([shape for _, shape in parsed[len(parsed) // 2 :][-100:] if shape])
         first = next((at for at, (_, shape) in enumerate(parsed) if shape in cycle), 0)
@@ -156,7 +157,8 @@ class LogFile(TextFile):
             ]
             if values and set(values) <= labels:
                 raise InputError(f"row {number}: {line[:40]!r} is not like the other rows")
-        if not any("message" in note for note in self.notes):
+        if not self._has_messages:
+            self._has_messages = True
             self.notes.append(
                 f"Row {odd[0][0]} of {self.path.name} is the first message among the samples;"
                 " such rows were skipped."

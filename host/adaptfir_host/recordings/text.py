@@ -69,7 +69,9 @@ class TextFile(Source):
     def _find_signals(self, numeric: list[int], sample: list[list[str]]) -> None:
         self.signals = list(numeric)
         for column in numeric if numeric[1:] else []:
-            if is_time(self.names[column], self._opening(column, sample * (column == numeric[0]))):
+            # Only the first may show by its values that it is the time.
+            values = self._opening(column, sample if column == numeric[0] else [])
+            if is_time(self.names[column], values):
                 self._time = column
                 self.signals.remove(column)
                 return
