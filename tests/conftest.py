@@ -1,19 +1,21 @@
 import gc
+import json
 import os
 import shutil
 import subprocess
 import sys
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy: its idle threads spin
-gc.set_threshold(100_000)  # the compiler makes many objects, and few cycles
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from adaptfir_host import open_target
 from adaptfir_host.compiler.package import unpacked
 from adaptfir_host.device.targets import pico, qemu, unix
-from support import DATA, FORKS, require
+from adaptfir_host.files import cache_dir
+from support import DATA, FORKS, cli_json, require
 
 pytest_plugins = ["pytester"]
 if sys.platform == "win32":  # these need a pty
@@ -32,6 +34,7 @@ def pytest_collection_modifyitems(items):
     """The emulated Pico's slow tests go first, or they would leave a core idle at the end."""
     items.sort(key=lambda item: "pico_image" not in item.fixturenames)
     gc.freeze()  # or the collector would search the imports and the tests again and again
+    gc.set_threshold(100_000)  # the compiler makes many objects, and few cycles
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -65,6 +68,24 @@ def unix_platform():
     require(unix.interpreter)
     with open_target("unix") as device:
         return device.platform
+
+
+@pytest.fixture(scope="session")
+def usual_check(unix_platform, tmp_path_factory, worker_id):
+    """What `adaptfir check` says of the default target, with its JUnit file. One worker runs it."""
+    own = tmp_path_factory.getbasetemp()
+    saved = (own if worker_id == "master" else own.parent) / "check.json"
+    junit = saved.with_suffix(".xml")
+    with FileLock(saved.with_suffix(".lock")):
+        if not saved.exists():
+            saved.write_text(json.dumps(cli_json("check", "--junit", junit, afresh=True)))
+    return json.loads(saved.read_text()) | {"junit": junit}
+
+
+@pytest.fixture
+def same_cache(monkeypatch):
+    """Named before `pytester`, whose own home would have an empty one."""
+    monkeypatch.setenv("ADAPTFIR_CACHE", str(cache_dir()))
 
 
 @pytest.fixture

@@ -118,7 +118,6 @@ def _become_the_command(arguments, cwd, environment, outputs, timeout_s):
 def _serve():
     requests, replies = open(os.dup(0), "rb"), open(os.dup(1), "wb", 0)  # noqa: SIM115
     os.dup2(2, 1)
-    gc.set_threshold(100_000)
     _load()
     while requests.peek():
         request = pickle.load(requests)

@@ -238,13 +238,15 @@ class NativeModule(Processor):
         self.write(info, self._address(buffer), view.nbytes, ord(view.format))
 
 
-_native_parts = functools.cache(lambda: split("native"))
+@functools.cache
+def native_parts() -> tuple[dict[str, str], dict[str, Program]]:
+    return split("native")
 
 
 @functools.cache
 def native_firmware(core: str) -> ModuleType:
     """The `adaptfir` package, with its kernels on this core. Each has its core as `processor`."""
-    texts, programs = _native_parts()
+    texts, programs = native_parts()
     files = build_package("native", Platform.of("bare metal", CORES[core][0]))
 
     def load(name: str, source: str, module: ModuleType) -> None:

@@ -21,7 +21,10 @@ TEST_WORKERS = min((os.cpu_count() or 1) + 1, 8)
 
 TASKS: dict[str, list[list[str]]] = {
     "demo": [["-m", "adaptfir_host", "demo"]],
-    "test": [["-m", "pytest", "-n", str(TEST_WORKERS), "--dist", "worksteal"]],
+    "test": [
+        ["-m", "compileall", "-q", "host"],  # once, where each process would do it again
+        ["-m", "pytest", "-n", str(TEST_WORKERS), "--dist", "worksteal"],
+    ],
     "lint": [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
     "python": [[]],
 }
@@ -49,7 +52,8 @@ def main() -> None:
     install()
     for command in TASKS[task]:
         folder = ROOT if task in ("test", "lint") else None
-        if status := subprocess.call([PYTHON, *command, *options], cwd=folder):
+        given = [] if "compileall" in command else options
+        if status := subprocess.call([PYTHON, *command, *given], cwd=folder):
             sys.exit(status)
 
 

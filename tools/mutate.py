@@ -133,9 +133,8 @@ def _outputs(firmware: Path, platform: Platform, workout: Path, scratch: Path) -
     return done.stdout + bytes([done.returncode != 0])
 
 
-def _start_worker(cache: str) -> None:
-    """The workers share the modules that a fault leaves alone, and spare the user's cache."""
-    os.environ |= {"ADAPTFIR_CACHE": cache, "ADAPTFIR_TIMEOUT": "4"}
+def _start_worker(cache: Path) -> None:
+    os.environ |= {"ADAPTFIR_CACHE": str(cache), "ADAPTFIR_TIMEOUT": "4"}
 
 
 def _fate(fault: Fault, platform: Platform, workout: Path, right_outputs: bytes) -> str:
@@ -158,14 +157,14 @@ def _fate(fault: Fault, platform: Platform, workout: Path, right_outputs: bytes)
         return fate
 
 
-def fates(count: int, seed: int) -> Iterator[tuple[Fault, str]]:
-    """Until `count` faults have changed an output."""
+def fates(count: int, seed: int, cache: Path | None = None) -> Iterator[tuple[Fault, str]]:
+    """Until `count` faults have changed an output. Their builds go in `cache`, or are not kept."""
     os.environ["ADAPTFIR_MICROPYTHON"] = interpreter()
     with open_target("unix") as device:
         platform = device.platform
     with (
         tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(initializer=_start_worker, initargs=(folder,)) as pool,
+        ProcessPoolExecutor(initializer=_start_worker, initargs=(cache or Path(folder),)) as pool,
     ):
         workout = Path(folder, "runs")
         workout.mkdir()

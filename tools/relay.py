@@ -24,6 +24,8 @@ from adaptfir_host.device.targets.process import ON_TERMINAL
 from adaptfir_host.device.targets.unix import interpreter
 from adaptfir_host.models.signals import identification
 
+_MOST_QUEUED = 2**16  # bytes; beyond that the writer has to wait
+
 
 class Relay:
     """A board whose files are in `folder`, and whose port is `port`. It runs a boot.py there."""
@@ -134,7 +136,8 @@ class Relay:
         chatter_at = 0.0
         while self._running:
             busy = any(queues.values()) or self.chatter or self._printed
-            ready, _, _ = select.select(list(ends), [], [], 0.0003 if busy else 0.02)
+            heard = [end for end in ends if len(queues[ends[end]]) < _MOST_QUEUED]
+            ready, _, _ = select.select(heard, [], [], 0.001 if busy else 0.02)
             now = time.monotonic()
             if self.chatter and now > chatter_at and not (ready or queues[self._host]):
                 queues[self._host] += self.chatter

@@ -12,7 +12,6 @@ import pytest
 import serial
 from mpremote.transport_serial import SerialTransport
 from packaging.requirements import Requirement
-from test_builds import expected_sha256
 from test_link import wait_until
 
 from adaptfir_host import (
@@ -87,11 +86,11 @@ def board(unix_platform, tmp_path):
 @pytest.mark.parametrize(
     ("image", "architecture"), [("mps2-an500.elf", "armv7emdp"), ("virt-rv32.elf", "rv32imc")]
 )
-def test_native_modules_load_on_more_processors(unix_platform, image, architecture):
+def test_native_modules_load_on_more_processors(usual_check, image, architecture):
     """The Cortex-M7 also calls code in RAM through a second address, as an nRF52840 does."""
     result = cli_json("check", "--target", "qemu", ADAPTFIR_QEMU_IMAGE=str(built(image)))
     assert (result["device"]["architecture"], result["device"]["build"]) == (architecture, "native")
-    assert result["sha256"] == expected_sha256()
+    assert result["sha256"] == usual_check["sha256"]
 
 
 def test_a_cortex_m3_gets_no_code_for_an_m4(qemu_image):
@@ -123,6 +122,7 @@ def test_a_board_whose_timer_prints_is_flashed(board, device):
 
 def test_a_program_that_prints_and_resists_ctrl_c_is_named(board):
     relay = board({"boot.py": "while True:\n print('still here')\n"})
+    relay.baud = 115200
     done = subprocess.run(
         [*COMMAND, "flash", "--target", relay.port],
         env=os.environ | {"ADAPTFIR_TIMEOUT": "2"},

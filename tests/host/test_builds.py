@@ -1,5 +1,4 @@
 import ast
-import functools
 import json
 import os
 import shutil
@@ -16,7 +15,7 @@ import build_images
 from adaptfir_host import DeviceError, FilterSpec, InputError, open_target
 from adaptfir_host.compiler import package
 from adaptfir_host.compiler.builds import mpy_cross
-from adaptfir_host.compiler.platforms import ARCHITECTURES
+from adaptfir_host.compiler.platforms import ARCHITECTURES, Platform
 from adaptfir_host.compiler.program import optimised
 from adaptfir_host.compiler.source import FIRMWARE, module_names, read_module
 from adaptfir_host.device.targets import default_target, qemu, unix
@@ -31,15 +30,10 @@ from update_lists import NAMES_FILE, PACKAGE_FILE, names_text, package_text
 KERNELS = [read_module(name) for name in module_names() if read_module(name).kernels]
 
 
-@functools.cache
-def expected_sha256():
-    return cli_json("check")["sha256"]
-
-
 @pytest.mark.parametrize("build", ["native", "viper"])
-def test_an_emulated_board_gives_the_same_bits(qemu_image, unix_platform, build):
+def test_an_emulated_board_gives_the_same_bits(qemu_image, usual_check, build):
     result = cli_json("check", "--target", "qemu", "--build", build)
-    assert (result["device"]["build"], result["sha256"]) == (build, expected_sha256())
+    assert (result["device"]["build"], result["sha256"]) == (build, usual_check["sha256"])
 
 
 def test_the_picos_code_passes_every_check(qemu_image, monkeypatch):
@@ -57,22 +51,24 @@ def test_a_share_of_the_checks_on_pico_sim(pico_image):
 
 @pytest.mark.parametrize("version", ["1.28", "1.29"])
 @pytest.mark.parametrize("build", ["viper", "source", "plain"])
-def test_unix_ports_give_the_same_bits(unix_platform, version, build):
+def test_unix_ports_give_the_same_bits(unix_platform, usual_check, version, build):
     if build not in unix_platform.builds():
         pytest.skip(f"this unix port has no {build} build")
-    result = cli_json(
-        "check", "--build", build, ADAPTFIR_MICROPYTHON=require(lambda: unix.install(version))
-    )
+    program = require(lambda: unix.install(version))
+    if (program, build) == (unix.interpreter(), usual_check["device"]["build"]):
+        result = usual_check
+    else:
+        result = cli_json("check", "--build", build, ADAPTFIR_MICROPYTHON=program)
     assert result["device"]["micropython"].startswith(version)
-    assert result["sha256"] == expected_sha256()
+    assert result["sha256"] == usual_check["sha256"]
 
 
-def test_a_port_without_emitter_floats_or_big_integers():
+def test_a_port_without_emitter_floats_or_big_integers(usual_check):
     program = built("micropython-bare")
     for code in ("@micropython.viper\ndef f():pass", "1.5", "print(1<<70)"):
         assert subprocess.run([program, "-c", code], capture_output=True).returncode
     result = cli_json("check", ADAPTFIR_MICROPYTHON=str(program))
-    assert (result["device"]["build"], result["sha256"]) == ("plain", expected_sha256())
+    assert (result["device"]["build"], result["sha256"]) == ("plain", usual_check["sha256"])
 
 
 @pytest.mark.parametrize(
@@ -83,17 +79,12 @@ def test_other_builds_on_a_32_bit_board(pico_image, qemu_image, target, build):
         assert selfcheck.self_test(device) == []
 
 
-@functools.cache
-def cases_with_plain_outputs():
-    cases = [(case.spec, *case.vectors()) for model in all_models() for case in model.cases()]
-    return [(*case, run_hosted(*case)) for case in cases]
-
-
 @pytest.mark.parametrize("core", bare_metal.CORES)
-def test_each_core_gives_the_same_bits(core):
+def test_each_core_gives_the_same_bits(device, core):
     firmware = bare_metal.native_firmware(core)
-    for spec, x, d, expected in cases_with_plain_outputs():
-        assert np.array_equal(run_hosted(spec, x, d, firmware), expected), spec
+    for case in (case for model in all_models() for case in model.cases()):
+        run = case.spec, *case.vectors()
+        assert np.array_equal(run_hosted(*run, firmware), device.run(*run)), case.name
     results = []
     for side in (firmware, hosted_firmware()):
         left, right, frames = array("h", bytes(64)), array("h", bytes(64)), bytearray(range(256))
@@ -107,7 +98,7 @@ def test_each_core_gives_the_same_bits(core):
 def test_cortex_m4_code_multiplies_and_accumulates(tmp_path):
     from adaptfir_host.compiler.native import machine_code
 
-    code, _ = machine_code(optimised(package.split("native")[1]["_nlms"]), "nlms", "armv7em")
+    code, _ = machine_code(optimised(bare_metal.native_parts()[1]["_nlms"]), "nlms", "armv7em")
     halves = np.frombuffer(code[: len(code) // 2 * 2], "<u2")
     mla_or_smla = (
         (halves[:-1] & 0xFFE0 == 0xFB00) & (halves[1:] >> 12 != 15) & (halves[1:] & 0xC0 == 0)
@@ -115,19 +106,18 @@ def test_cortex_m4_code_multiplies_and_accumulates(tmp_path):
     assert mla_or_smla.sum() >= 24  # two loops of eight turns, with up to two in each
 
 
-@pytest.mark.parametrize("architecture", ["armv6m", "armv7m", "armv7emsp"])
-def test_every_tap_loop_runs_in_bursts(architecture):
+@pytest.mark.parametrize("name", GRADIENT_FILTERS)
+def test_every_tap_loop_runs_in_bursts(name):
     """Left to LLVM it would give the same bits, and be slower."""
     from adaptfir_host.compiler.llvm import Unit
-    from adaptfir_host.compiler.native import machine_code
 
-    programs = package.split("native")[1]
-    for name in GRADIENT_FILTERS:
-        program = optimised(programs["_" + name.replace("-", "_")])
+    stem = "_" + name.replace("-", "_")
+    program = optimised(bare_metal.native_parts()[1][stem])
+    for architecture in ("armv6m", "armv7m", "armv7emsp"):
         loops = Unit(program, name, True, architecture).stand_ins.loops
         assert len(loops) == (1 if name.startswith(("sign-data", "sign-sign")) else 2)
-        code, _ = machine_code(program, name, architecture)
-        assert all(array("H", loop).tobytes() in code for loop in loops), name
+        module = package.build_package("native", Platform.of("", architecture))[f"{stem}.mpy"]
+        assert all(array("H", loop).tobytes() in module for loop in loops), architecture
 
 
 @pytest.mark.parametrize("architecture", ["armv6m", "xtensawin", "rv32imc"])

@@ -132,10 +132,10 @@ def test_record_and_replay(table, tmp_path):
         RecordedRun.load(tmp_path / "d.run")
 
 
-def test_check_writes_junit(tmp_path):
-    result = cli_json("check", "--junit", tmp_path / "out.xml", afresh=True)
-    suite = ElementTree.parse(tmp_path / "out.xml").find("testsuite")
-    assert (suite.get("failures"), len(suite.findall("testcase"))) == ("0", len(result["results"]))
+def test_check_writes_junit(usual_check):
+    suite = ElementTree.parse(usual_check["junit"]).find("testsuite")
+    assert suite.get("failures") == "0"
+    assert len(suite.findall("testcase")) == len(usual_check["results"])
 
 
 def test_bench_counts_cycles_where_there_is_a_clock(pico_image, qemu_image):

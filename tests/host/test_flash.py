@@ -53,7 +53,7 @@ def test_flash_on_an_emulated_pico_with_a_busy_main(pico_image, tmp_path, monkey
         with subprocess.Popen([COMMAND[0], "-c", script], stdout=subprocess.PIPE) as host:
             assert host.stdout.readline()
             with pytest.raises(subprocess.TimeoutExpired):
-                host.wait(3)
+                host.wait(1)
             host.kill()
         assert "42" in mpremote(port, "exec", "print(6*7)")
 

@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 import serial
+import soundfile
 from serial import rfc2217
 
 from adaptfir_host import DeviceError, FilterSpec, LinkError, open_target
@@ -29,8 +30,9 @@ def wait_until(condition):
 def streaming(relay, tmp_path):
     """An `adaptfir run` that is in mid-stream."""
     relay.baud = 460800
-    recording = save_table(tmp_path / "long.csv", *identification(1, 200_000, 8))
-    command = [*COMMAND, "run", recording, "--target", relay.port, "--out", tmp_path / "out.csv"]
+    soundfile.write(tmp_path / "long.wav", np.column_stack(identification(1, 200_000, 8)), 8000)
+    options = "--filter", "nlms", "--bare", "--target", relay.port, "--out", tmp_path / "out.csv"
+    command = [*COMMAND, "run", tmp_path / "long.wav", *options]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
@@ -80,7 +82,7 @@ def test_an_accident_is_status_3_and_leaves_no_output(relay, streaming, tmp_path
         getattr(relay, accident)()
     assert words in streaming.communicate(timeout=10)[0]
     assert streaming.returncode == 3
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["board", "long.csv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["board", "long.wav"]
 
 
 def test_after_the_host_is_killed_the_next_command_works(relay, streaming):

@@ -77,8 +77,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_the_guide_from_a_file_to_pytest(pico_image, pytester, monkeypatch):
-    monkeypatch.setenv("ADAPTFIR_PICO_IMAGE", str(pico_image))  # pytester has a home of its own
+def test_the_guide_from_a_file_to_pytest(pico_image, same_cache, pytester):
     shutil.copytree(EXAMPLE, pytester.path, dirs_exist_ok=True)
     soundfile.write(pytester.path / "voice.wav", D, 8000)
     shown = re.findall(r"```python\n# (\w+\.py)\n(.*?)```", GUIDE, re.S)

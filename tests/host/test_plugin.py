@@ -16,7 +16,7 @@ def test_board(device, number):
 """
 
 
-def test_the_documented_test_passes(pytester):
+def test_the_documented_test_passes(same_cache, pytester):
     pytester.makepyfile(
         re.search(r"```python\n(# test_.*?)```", (ROOT / "docs" / "testing.md").read_text(), re.S)[
             1
@@ -29,12 +29,13 @@ def test_the_documented_test_passes(pytester):
 
 
 def test_the_documented_program_runs(pytester):
+    """Unless ADAPTFIR_CACHE is set, as on a machine that has nothing cached."""
     program = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "testing.md").read_text(), re.S)[1]
     printed = pytester.runpython(pytester.makepyfile(program)).outlines
     assert [line.split()[0][:4] for line in printed[1:]] == ["True", "None"]
 
 
-def test_each_worker_gets_a_board_of_its_own(pytester):
+def test_each_worker_gets_a_board_of_its_own(same_cache, pytester):
     pytester.makepyfile(WHICH_BOARD)
     with Relay(pytester.mkdir("one")) as one, Relay(pytester.mkdir("two")) as two:
         options = [f"--adaptfir-target={relay.port}" for relay in (one, two)]

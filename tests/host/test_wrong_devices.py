@@ -14,6 +14,7 @@ import mutate
 import soak
 from adaptfir_host import FilterSpec, compare, open_target
 from adaptfir_host.compiler.source import FIRMWARE
+from adaptfir_host.files import cache_dir
 from adaptfir_host.judge import selfcheck
 from adaptfir_host.models.model import all_models
 from adaptfir_host.models.signals import identification
@@ -247,7 +248,7 @@ def test_every_family_has_known_bits_and_gives_every_setting_in_some_case():
 
 def test_check_catches_a_few_seeded_one_token_faults():
     """tools/mutate.py plants hundreds."""
-    assert mutate.MISSED not in dict(mutate.fates(4, seed=0)).values()
+    assert mutate.MISSED not in dict(mutate.fates(4, seed=0, cache=cache_dir())).values()
 
 
 # Free runs that part at a reset, in a pause, or on signals of a few LSB

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from test_builds import expected_sha256
 from test_compiler import with_body
 from test_link import wait_until
 from typer.testing import CliRunner
@@ -75,10 +74,10 @@ def test_the_carried_machine_code_is_current(llvm):
     assert is_current, f"run `{precompiled.COMMAND}`"
 
 
-def test_it_passes_check(image, unix_platform):
+def test_it_passes_check(image, usual_check):
     result = cli_json("check", "--target", "qemu")
     assert (result["device"]["architecture"], result["device"]["build"]) == ("xtensawin", "native")
-    assert result["sha256"] == expected_sha256()
+    assert result["sha256"] == usual_check["sha256"]
 
 
 def test_it_needs_no_compiler(monkeypatch):

@@ -1,5 +1,6 @@
 """The `adaptfir` command."""
 
+import gc
 import signal
 import sys
 import traceback
@@ -49,6 +50,7 @@ def _stop(message: str, status: int) -> NoReturn:
 def main() -> None:
     # As an exit, so that a terminated command still frees its board and its scratch files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    gc.set_threshold(100_000)  # imports and the compiler make many objects, and few cycles
     try:
         app(prog_name="adaptfir")
     except AdaptfirError as error:
