@@ -55,14 +55,16 @@ class Request:
             return cls(None, _lag(delay or "auto"), bare)
         name = filter_name(name or DEFAULT_FILTER)
         family = path_models().get(name, PathModel)
-        taps = family.usual_taps if taps is None else taps
+        length = family.usual_taps if taps is None else taps
         can_be_wrapped = name in filter_models()
-        spec = FilterSpec(name, taps, settings, canceller=can_be_wrapped and not bare)
+        spec = FilterSpec(name, length, settings, canceller=can_be_wrapped and not bare)
         if spec.model.stride > 1:
             raise InputError("to lower the rate, give --decimate N")
         if name not in path_models():
-            if delay:
-                raise InputError(f"{name} learns no path from x to d, so it takes no --delay")
+            if delay or taps is not None or bare:
+                raise InputError(
+                    f"{name} learns no path from x to d, so it takes no --delay, --taps or --bare"
+                )
             return cls(spec, 0)
         if bare and not can_be_wrapped:
             raise InputError(f"--bare leaves out Canceller, which {name} never has")

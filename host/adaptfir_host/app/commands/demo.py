@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
+from ...errors import InputError
 from ...files import check_outputs
 from ...progress import progress_bar
 from .. import options, printing
@@ -18,6 +19,8 @@ def demo(
     from ..demo import SAMPLES, SPECS, run_demo
 
     check_outputs([out], [])
+    if out.suffix.lower() not in ("", ".png"):
+        raise InputError(f"--out {out}: the plot is a PNG, so the name must end in .png")
     with (
         open_target(target, build) as device,
         progress_bar("Filtering", SAMPLES * len(SPECS)) as advance,
