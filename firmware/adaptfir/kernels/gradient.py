@@ -449,7 +449,7 @@ def _run(
         pass_through(d, e, count)
         return
     _restrain(s, pace, limit, damping)
-    for i in range(count):  # unroll 1
+    for i in range(count):  # unroll 1 # keeps slots
         output = int(_output(s, int(_take(s, int(signed16(x[i]))))))
         _learn(s, int(_subtract(s, int(signed16(d[i])), output, e, i)))
     if s[KIND] != NORMALISED:

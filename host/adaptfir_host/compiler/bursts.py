@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .tree import FENCE, HALVES, assignments, called_name, has_mark, load, pointer_move, walk
+from .tree import HALVES, assignments, has_mark, is_fence, load, pointer_move, pointer_moves, walk
 
 _ANY = -1  # as a register: it is yet to be chosen
 
@@ -84,10 +84,9 @@ class Plan:
         self._walks: dict[str, _Walk] = {}
         self._spare = list(core.spare)
 
-        body = [statement for statement in loop.body if not pointer_move(statement)[0]]
-        for name, stride in map(pointer_move, loop.body):
-            if name:
-                self._begin_walk(name, stride, body)
+        body = [statement for statement in loop.body if not pointer_move(statement)]
+        for name, stride in pointer_moves(loop).items():
+            self._begin_walk(name, stride, body)
         assert isinstance(loop.test, ast.Compare)
         lanes = {name: found.lane for name, found in self._walks.items()}
         _need(sorted(lanes.values()) == sorted([core.reading, core.writing]))
@@ -101,15 +100,15 @@ class Plan:
         self._close()
         self._allocate()
 
-    def _begin_walk(self, name: str, n: int, body: list[ast.stmt]) -> None:
+    def _begin_walk(self, name: str, stride: int, body: list[ast.stmt]) -> None:
         items = (node for node in walk(body) if isinstance(node, ast.Subscript))
         uses = [item for item in items if ast.unparse(item.value) == name]
         writes = any(isinstance(use.ctx, ast.Store) for use in uses)
         lane = self.core.writing if writes else self.core.reading
         places = {ast.literal_eval(use.slice) for use in uses}
-        carries = not writes and n in places
-        _need(places == set(range(n + carries)) and n % len(lane.words) == 0)
-        self._walks[name] = found = _Walk(lane, n, at=int(carries))
+        carries = not writes and stride in places
+        _need(places == set(range(stride + carries)) and stride % len(lane.words) == 0)
+        self._walks[name] = found = _Walk(lane, stride, at=int(carries))
         self.inputs[lane.pointer] = load(name)
         if carries:
             self.carries = True
@@ -158,7 +157,7 @@ class Plan:
                     self._step("store", found.stored, registers=())
                     found.at, found.stored = at + 1, []
             case _:
-                _need(isinstance(node, ast.Expr) and called_name(node.value) == FENCE)
+                _need(is_fence(node))
 
     def _into(self, register: int, node: ast.expr) -> Value:
         _need(isinstance(node, ast.BinOp))

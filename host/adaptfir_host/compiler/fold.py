@@ -85,6 +85,15 @@ class _Fold(ast.NodeTransformer):
                 return ast.Constant(int(not value))
         return node
 
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        """It is a condition, so only its truth matters."""
+        self.generic_visit(node)
+        while len(node.values) > 1 and isinstance(first := node.values[0], ast.Constant):
+            if bool(first.value) == isinstance(node.op, ast.Or):
+                return first
+            del node.values[0]
+        return node if len(node.values) > 1 else node.values[0]
+
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         self.generic_visit(node)
         if isinstance(node.test, ast.Constant):

@@ -7,6 +7,9 @@ from .tree import (
     ABREAST,
     APART,
     FENCE,
+    KEEPS_SLOTS,
+    LONG_ROUNDS,
+    ODD_TURNS,
     OFFSET,
     RARELY,
     Names,
@@ -77,6 +80,7 @@ class _Walk:
         return assign(self.pointer, self.after(ast.Constant(turns)))
 
 
+_LONG_ROUND = 8  # turns
 _LARGEST_TERM = 2**16  # beyond it an index works only by wrapping, which a pointer may not do alike
 
 
@@ -199,14 +203,17 @@ class Loops(ast.NodeTransformer):
 
         code.append(assign(end, lead.after(load(count))))
         if times == 1:
-            return [*code, marked(rounds(1, end), ABREAST)]
+            turns = marked(rounds(1, end), ABREAST)
+            return [*code, marked(turns, KEEPS_SLOTS, has_mark(loop, KEEPS_SLOTS))]
         # The odd turns go first, so that the count need not outlast the main loop.
         odd = ast.BinOp(load(count), ast.BitAnd(), ast.Constant(times - 1))
         stop, apart = self._names.fresh("stop"), has_mark(loop, APART)
         odd_turns = ast.If(odd, [assign(stop, lead.after(clone(odd))), rounds(1, stop)], [])
         # The main loop has first call on the registers, unless bursts.py is to allocate its own.
         marked(odd_turns, RARELY, not apart)
-        return [*code, odd_turns, marked(rounds(times, end), APART, apart)]
+        main = marked(rounds(times, end), APART, apart)
+        marked(main, LONG_ROUNDS, times >= _LONG_ROUND and innermost)
+        return [*code, marked(odd_turns, ODD_TURNS), main]
 
 
 def _only_counts(counter: str, function: ast.FunctionDef, loops: list[ast.For]) -> bool:

@@ -14,6 +14,7 @@ from .llvm import Unit
 from .platforms import ARCHITECTURES, MPY_SUB_VERSION, MPY_VERSION, PROCESSORS
 from .program import Program
 from .runtime import BODY
+from .slots import with_slots_kept
 from .source import SubsetError
 from .widen import widened
 
@@ -105,8 +106,8 @@ def _varint(value: int) -> bytes:
 
 def machine_code(program: Program, file_name: str, architecture: str) -> tuple[bytes, list[str]]:
     """Position-independent code that starts with the module's body, and the names that it uses."""
-    if PROCESSORS[architecture].wide_loops:
-        program = widened(program)
+    if PROCESSORS[architecture].roomy:
+        program = with_slots_kept(widened(program))
     for idioms_of in (architecture, ""):
         unit = Unit(program, file_name, PROCESSORS[architecture].divides, idioms_of)
         if code := _compile(unit, architecture):

@@ -23,7 +23,7 @@ class Processor(NamedTuple):
     cpu: str
     features: str = ""
     divides: bool = True
-    wide_loops: bool = False  # see widen.py
+    roomy: bool = False  # it has the RAM for widen.py, and the registers for slots.py
 
 
 _CORTEX_M3 = Processor("thumbv7m-none-eabi", "cortex-m3")
@@ -35,7 +35,7 @@ PROCESSORS = {
     "armv7em": _CORTEX_M3,  # which is what MicroPython calls any Thumb-2 core with no FPU
     "armv7emsp": _CORTEX_M4,
     "armv7emdp": _CORTEX_M4,
-    "rv32imc": Processor("riscv32-none-elf", "generic-rv32", "+m,+c,-relax", wide_loops=True),
+    "rv32imc": Processor("riscv32-none-elf", "generic-rv32", "+m,+c,-relax", roomy=True),
 }
 
 

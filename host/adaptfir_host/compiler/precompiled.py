@@ -12,6 +12,7 @@ from pathlib import Path
 from ..errors import InputError
 from .program import Program
 from .source import Module, folder_digest
+from .tree import comment_marks, walk
 
 FILE = Path(__file__).with_name("xtensa_kernels.json")
 COMMAND = "python3 tools/dev.py python tools/compile_xtensa.py"
@@ -25,7 +26,8 @@ def _described(part: object) -> object:
     """The same under every Python, and wherever the files lie."""
     match part:
         case ast.AST():
-            return ast.unparse(part)
+            markable = (node for node in walk([part]) if isinstance(node, ast.stmt | ast.operator))
+            return ast.unparse(part), list(map(comment_marks, markable))
         case Module():
             return part.name
         case dict():

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
-from .tree import APART, HALVES, RARELY, identifiers, marked, walk
+from .tree import APART, HALVES, KEEPS_SLOTS, RARELY, identifiers, marked, walk
 
 _HERE = Path(__file__).resolve().parent
 _IN_WHEEL = _HERE.parent / "firmware" / "adaptfir"
@@ -145,7 +145,8 @@ def _add_kernel(module: Module, function: ast.FunctionDef, owner: str) -> None:
         if isinstance(node, ast.For):  # the count travels in the node, so that copies keep it
             pragma = re.search(r"# unroll (\d+)", module.lines[node.lineno - 1])
             node.type_comment = pragma and pragma[1]
-            marked(node, APART, module.in_range and APART in module.lines[node.lineno - 1])
+            for promise in (APART, KEEPS_SLOTS):
+                marked(node, promise, module.in_range and promise in module.lines[node.lineno - 1])
         elif isinstance(node, ast.If):
             marked(node, RARELY, RARELY in module.lines[node.lineno - 1])
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult) and module.in_range:

@@ -10,14 +10,12 @@ from collections.abc import Iterable
 
 from .source import OPERATIONS, Kernel, Module, SubsetError, constant_value
 from .tree import (
-    APART,
     BOX,
     CALL,
     CASTS,
     GLOBAL,
     HOME,
     POINTER_BYTES,
-    RARELY,
     SMALL_LIMIT,
     Names,
     assign,
@@ -27,10 +25,9 @@ from .tree import (
     calls_out,
     clone,
     falls_through,
-    has_mark,
     jumps,
     load,
-    marked,
+    marked_like,
     parameter_names,
     parameter_types,
     reads,
@@ -134,7 +131,7 @@ class _Checker:
                 after_yes, self._assigned = self._assigned, before
                 no = self._block(orelse)
                 self._assigned &= after_yes
-                return [marked(ast.If(condition, yes, no), RARELY, has_mark(node, RARELY))]
+                return [marked_like(ast.If(condition, yes, no), node)]
             case ast.While(test):
                 condition = self._condition(test)
                 endless = isinstance(condition, ast.Constant) and bool(condition.value)
@@ -225,7 +222,7 @@ class _Checker:
         counted = call("range", start, stop, step)
         counter = ast.Name(name, ast.Store())
         loop = ast.For(counter, counted, body, orelse, node.type_comment)
-        return [*before, marked(loop, APART, has_mark(node, APART))]
+        return [*before, marked_like(loop, node)]
 
     def _check_unrolled(self, node: ast.For, counter: str, bound_count: int) -> None:
         leaves = jumps(node.body, ast.Break) or jumps(node.body, ast.Continue) or node.orelse

@@ -14,12 +14,18 @@ CALL = "<call>"  # (object, objects...): a call of Python
 GLOBAL = "<global>"  # ("name"): a builtin, or HOME
 OFFSET = "<offset>"  # (pointer, items): a pointer further on
 FENCE = "<fence>"  # (sums...): keeps one turn's work before the next turn's
+HIDE = "<hide>"  # (pointer): LLVM is to forget where that local came from
 
 # Comments that a node carries as marks, which its copies keep
 RARELY = "# rarely"  # on an `if`: its body seldom runs
 APART = "# apart"  # on an unrolled loop: no word that one walk stores is reached by another
+KEEPS_SLOTS = "# keeps slots"  # on a loop: a word at a fixed index is reached in no other way
 HALVES = "# 16-bit factors"  # on a product's operator
-ABREAST = "abreast"  # from Loops, on a loop whose moving pointers nothing reads afterwards
+
+# Marks that loops.py leaves on what it makes of an unrolled loop
+ABREAST = "abreast"  # on a loop whose moving pointers nothing reads afterwards
+LONG_ROUNDS = "long rounds"  # on an innermost loop with 8 turns or more in a round
+ODD_TURNS = "odd turns"  # on the `if` before a loop, which takes the turns that fill no round
 
 HOME = "_home"  # the global through which compiled kernels reach the module that they came from
 POINTER_BYTES = {"ptr8": 1, "ptr16": 2, "ptr32": 4}
@@ -44,6 +50,15 @@ def marked(node: _Tree, mark: str, applies: bool = True) -> _Tree:
 
 def has_mark(node: ast.AST, mark: str) -> bool:
     return mark in vars(node)
+
+
+def comment_marks(node: ast.AST) -> list[str]:
+    return sorted(name for name in vars(node) if name.startswith("#"))
+
+
+def marked_like(node: _Tree, source: ast.AST) -> _Tree:
+    vars(node).update(dict.fromkeys(comment_marks(source), True))
+    return node
 
 
 def _copied(part: Any) -> Any:
@@ -82,14 +97,23 @@ def called_name(node: ast.AST) -> str:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else ""
 
 
-def pointer_move(statement: ast.stmt) -> tuple[str, int]:
-    """The pointer that a statement moves on, or "", and by how many items."""
+def is_fence(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and called_name(statement.value) == FENCE
+
+
+def pointer_move(statement: ast.stmt) -> tuple[str, int] | None:
+    """The pointer that a statement moves on, and by how many items."""
     match statement:
         case ast.Assign(
             [ast.Name(name)], ast.Call(ast.Name(callee), [ast.Name(old), ast.Constant(int(items))])
         ) if callee == OFFSET and old == name:
             return name, items
-    return "", 0
+    return None
+
+
+def pointer_moves(loop: ast.While) -> dict[str, int]:
+    """The items by which a round moves each of its pointers."""
+    return dict(filter(None, map(pointer_move, loop.body)))
 
 
 def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
