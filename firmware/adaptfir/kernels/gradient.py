@@ -100,6 +100,7 @@ WEIGHTS = const(38)  # then the delay line: two copies of TAPS + 2 entries, x or
 
 _HALF_Q13 = const(32768)  # in Q29
 _FINE_BITS = const(10)
+_NO_LIMIT = const(32767)  # as LIMIT
 _SIGN_DRIVE_BITS = const(14)  # sgn(e) is carried in Q14
 
 
@@ -476,7 +477,7 @@ def run(
 def process(self: object, x: object, d: object, e: object) -> object:
     s = ptr32(_own_state(self))
     count = int(block_length(x, d, e))
-    _run(s, ptr16(x), ptr16(d), ptr16(e), count, _FULL_PACE, 32767, 0)
+    _run(s, ptr16(x), ptr16(d), ptr16(e), count, _FULL_PACE, _NO_LIMIT, 0)
 
 
 @micropython.viper
@@ -487,7 +488,7 @@ def step(self: object, x: object, d: object) -> int:
     ds = ptr16(part(pair, 1))
     xs[0] = int(sample(x))
     ds[0] = int(sample(d))
-    _run(s, xs, ds, ds, 1, _FULL_PACE, 32767, 0)
+    _run(s, xs, ds, ds, 1, _FULL_PACE, _NO_LIMIT, 0)
     return int(signed16(ds[0]))
 
 

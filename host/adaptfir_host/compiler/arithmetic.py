@@ -10,7 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from .source import parse_module
-from .tree import BOX, CALL, CASTS, FENCE, GLOBAL, call, called_name, local_types, type_of
+from .tree import (
+    BOX,
+    CALL,
+    CASTS,
+    FENCE,
+    GLOBAL,
+    Transformer,
+    call,
+    called_name,
+    local_types,
+    type_of,
+)
 
 _GUARDS = """
 # kernels stay in range
@@ -58,7 +69,7 @@ _GUARD_NAMES = {
 }
 
 
-class Guard(ast.NodeTransformer):
+class Guard(Transformer):
     def __init__(self, in_range: bool) -> None:
         self._in_range = in_range
 
@@ -81,7 +92,7 @@ def _is_power_of_two(value: int) -> bool:
     return value > 0 and value.bit_count() == 1
 
 
-class Narrow(ast.NodeTransformer):
+class Narrow(Transformer):
     """Wraps each value that may have spare high bits, at the point where they would show.
 
     Sums, products and masks can wait, since their low bits do not depend on the high ones; but
@@ -108,11 +119,12 @@ class Narrow(ast.NodeTransformer):
             return node, spills
         whole_left = self._eagerly or isinstance(node.op, ast.RShift | ast.FloorDiv)
         whole_right = whole_left or isinstance(node.op, ast.LShift)
-        node.left, left = (self.visit(node.left), False) if whole_left else self._value(node.left)
-        node.right, right = (
-            (self.visit(node.right), False) if whole_right else self._value(node.right)
-        )
-        return node, spills or left or right
+        node.left, left_spills = self._operand(node.left, whole_left)
+        node.right, right_spills = self._operand(node.right, whole_right)
+        return node, spills or left_spills or right_spills
+
+    def _operand(self, node: ast.expr, must_be_whole: bool) -> tuple[ast.expr, bool]:
+        return (self.visit(node), False) if must_be_whole else self._value(node)
 
     def visit(self, node: ast.AST) -> Any:
         match node:

@@ -1,7 +1,10 @@
 """Makes the file that a device imports, from Python's text or from a program of kernels."""
 
+import gc
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,6 +48,19 @@ def _viper_text(program: Program, platform: Platform) -> str:
     return to_viper(optimised(program, cheap_calls=False), platform.word_bits)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Among the passes' many short-lived nodes, looking for cycles takes much time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def kernel_file(stem: str, program: Program, build: str, platform: Platform) -> Files:
     if build == "native" and platform.native_is_precompiled:
         return {f"{stem}.mpy": precompiled.native_module(stem, program)}

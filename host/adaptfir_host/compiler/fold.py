@@ -5,7 +5,16 @@ import operator
 from collections.abc import Callable
 
 from .source import OPERATIONS
-from .tree import Substitute, assignments, falls_through, parameter_names, wrapped
+from .tree import (
+    COMPOUND,
+    Transformer,
+    assignments,
+    clone,
+    falls_through,
+    parameter_names,
+    statements_in,
+    wrapped,
+)
 
 _IDENTITY = {ast.Add: 0, ast.Sub: 0, ast.LShift: 0, ast.RShift: 0, ast.BitOr: 0, ast.Mult: 1}
 _COMPARISONS: dict[type[ast.AST], Callable[[int, int], bool]] = {
@@ -18,7 +27,7 @@ _COMPARISONS: dict[type[ast.AST], Callable[[int, int], bool]] = {
 }
 
 
-class KnownSlots(ast.NodeTransformer):
+class KnownSlots(Transformer):
     """Replaces each read whose index is spelled as one of these constants."""
 
     def __init__(self, values: dict[str, int]) -> None:
@@ -38,13 +47,25 @@ def _defined(operation: ast.operator, right: int) -> bool:
     return right > 0 or not isinstance(operation, ast.FloorDiv)
 
 
-class _Fold(ast.NodeTransformer):
-    def __init__(self, dead: set[str]) -> None:
-        self._dead = dead
+class _Fold(Transformer):
+    """The locals that are `aliases` give way to their values."""
+
+    def __init__(self, aliases: dict[str, ast.expr]) -> None:
+        self._aliases = aliases
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        value: ast.expr = node
+        while isinstance(value, ast.Name) and value.id in self._aliases:  # copies of copies
+            value = self._aliases[value.id]
+        return node if value is node else clone(value)
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        return node
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
+        """Drops what can no longer be reached."""
         super().generic_visit(node)
-        if isinstance(node, ast.FunctionDef | ast.If | ast.While | ast.For):
+        if isinstance(node, COMPOUND):
             for body in (node.body, getattr(node, "orelse", [])):
                 last = next((i for i, s in enumerate(body) if not falls_through([s])), len(body))
                 del body[last + 1 :]
@@ -52,7 +73,7 @@ class _Fold(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
         target = node.targets[0]
-        dead = isinstance(target, ast.Name) and target.id in self._dead
+        dead = isinstance(target, ast.Name) and target.id in self._aliases
         return None if dead else self.generic_visit(node)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
@@ -115,14 +136,6 @@ class _Fold(ast.NodeTransformer):
         return node
 
 
-class _ReplaceReads(Substitute):
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        if isinstance(node.ctx, ast.Load) and node.id in self.values:
-            replaced: ast.expr = self.visit(super().visit_Name(node))  # copies of copies
-            return replaced
-        return node
-
-
 def fold(function: ast.FunctionDef) -> None:
     """Repeats until no local is just another name for a literal or an unchanging local.
 
@@ -131,11 +144,11 @@ def fold(function: ast.FunctionDef) -> None:
     """
     aliases: dict[str, ast.expr] = {}
     while True:
-        _Fold(set(aliases)).visit(_ReplaceReads(aliases).visit(function))
+        _Fold(aliases).visit(function)
         counts = assignments(function.body)
         counts.update(parameter_names(function))
         aliases = {}
-        for node in ast.walk(function):
+        for node in statements_in(function.body):
             match node:
                 case ast.Assign([ast.Name(name)], ast.Constant(int() | None) as value) if (
                     counts[name] == 1

@@ -17,6 +17,7 @@ from .tree import (
     load,
     parameter_names,
     return_type,
+    statements_in,
     walk,
 )
 
@@ -24,12 +25,12 @@ _MOST_FORKS = 3  # each doubles the code that follows it
 
 
 def _returns(statement: ast.stmt) -> bool:
-    return any(isinstance(node, ast.Return) for node in ast.walk(statement))
+    return any(isinstance(node, ast.Return) for node in statements_in([statement]))
 
 
 def can_inline(function: ast.FunctionDef) -> bool:
     """Whether each `return` can become the last assignment of a branch."""
-    returning = [n for n in walk(function.body) if isinstance(n, ast.stmt) and _returns(n)]
+    returning = list(filter(_returns, statements_in(function.body)))
     forks = sum(
         isinstance(node, ast.If) and falls_through(node.body) and falls_through(node.orelse)
         for node in returning
@@ -51,7 +52,7 @@ def _returns_to_assignments(body: list[ast.stmt], result: str) -> list[ast.stmt]
 
 
 def _touches_memory(node: ast.expr) -> bool:
-    return any(isinstance(n, ast.Subscript | ast.Attribute | ast.Call) for n in ast.walk(node))
+    return any(isinstance(n, ast.Subscript | ast.Attribute | ast.Call) for n in walk([node]))
 
 
 class Inliner:

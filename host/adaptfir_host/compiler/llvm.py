@@ -16,6 +16,7 @@ from .tree import (
     local_types,
     parameter_types,
     return_type,
+    statements_in,
     walk,
 )
 
@@ -52,7 +53,7 @@ class Unit:
         self.names = [file_name]  # the .mpy file's table of names
         self.program = program
         self.divides = divides
-        self.core = thumb.CORES.get(architecture)  # None leaves every loop to LLVM
+        self.core = thumb.CORES.get(architecture)  # None for any processor but an Arm
         self.stand_ins = thumb.StandIns()
         self._needs: dict[str, bool] = {}
         self.functions = dict(program.functions)
@@ -68,7 +69,7 @@ class Unit:
             parameters = [ir_type(kind) for kind in parameter_types(function)]
             parameters += [ADDRESS] * self.needs_runtime(name)
             result = ir_type(return_type(function))
-            loops = any(isinstance(node, ast.While) for node in ast.walk(function))
+            loops = any(isinstance(node, ast.While) for node in statements_in([function]))
             signature = ir.FunctionType(result, parameters)
             hot = loops or not self.needs_runtime(name)
             declared = declare(self.module, f"kernel.{name}", signature, hot)
@@ -94,7 +95,7 @@ class Unit:
     @staticmethod
     def gives_object(function: ast.FunctionDef) -> bool:
         """False for one that returns only None, which need not ask the runtime for that."""
-        results = (node.value for node in ast.walk(function) if isinstance(node, ast.Return))
+        results = (s.value for s in statements_in([function]) if isinstance(s, ast.Return))
         return any(not (isinstance(r, ast.Constant) and r.value is None) for r in results)
 
     def needs_runtime(self, name: str) -> bool:
@@ -109,8 +110,8 @@ class Unit:
             return True
         if return_type(function) == "object" and self.gives_object(function):
             return True
-        discarded = [node.value for node in ast.walk(function) if isinstance(node, ast.Expr)]
-        for node in ast.walk(function):
+        discarded = [s.value for s in statements_in([function]) if isinstance(s, ast.Expr)]
+        for node in walk([function]):
             called = called_name(node)
             if called in (BOX, CALL, GLOBAL) or isinstance(node, ast.Raise | ast.Attribute):
                 return True

@@ -14,6 +14,7 @@ from .tree import (
     RARELY,
     Names,
     Substitute,
+    Transformer,
     assign,
     assignments,
     call,
@@ -22,6 +23,7 @@ from .tree import (
     load,
     marked,
     reads,
+    statements_in,
     walk,
     wrapped,
 )
@@ -127,19 +129,28 @@ def _sums(body: list[ast.stmt]) -> list[str]:
     return found
 
 
-class Loops(ast.NodeTransformer):
+def _only_counting(function: ast.FunctionDef) -> set[str]:
+    """The loops' variables that are read only inside their loops, which do not assign them."""
+    bodies: dict[str, list[ast.stmt]] = {}
+    for loop in statements_in(function.body):
+        if isinstance(loop, ast.For):
+            bodies.setdefault(ast.unparse(loop.target), []).extend(loop.body)
+    everywhere = reads(function.body if bodies else [])
+    return {
+        counter
+        for counter, body in bodies.items()
+        if counter not in assignments(body) and reads(body)[counter] == everywhere[counter]
+    }
+
+
+class Loops(Transformer):
     """Rewrites one function. With `in_range`, no unrolled loop's count is negative."""
 
     def __init__(self, function: ast.FunctionDef, names: Names, in_range: bool) -> None:
         self._names = names
         self._in_range = in_range
         self.hot_pointers: dict[str, int] = {}  # those that deserve a register, and their rank
-        loops = [node for node in ast.walk(function) if isinstance(node, ast.For)]
-        self._only_counting = {
-            counter
-            for counter in {ast.unparse(loop.target) for loop in loops}
-            if _only_counts(counter, function, loops)
-        }
+        self._only_counting = _only_counting(function)
 
     def visit_For(self, loop: ast.For) -> list[ast.stmt]:
         self.generic_visit(loop)
@@ -161,7 +172,7 @@ class Loops(ast.NodeTransformer):
         self, loop: ast.For, walks: list[_Walk], counter: str, count: str
     ) -> list[ast.stmt]:
         times = int(loop.type_comment or 1)
-        innermost = not any(isinstance(node, ast.While) for node in walk(loop.body))
+        innermost = not any(isinstance(node, ast.While) for node in statements_in(loop.body))
         code: list[ast.stmt] = []
         if not self._in_range:
             negative = ast.Compare(load(count), [ast.Lt()], [ast.Constant(0)])
@@ -180,8 +191,8 @@ class Loops(ast.NodeTransformer):
             moved = Substitute({counter: _plus(load(counter), turn)})
             return [moved.visit(statement) for statement in clone(loop.body)]
 
-        counts = reads(body_at(0), counter)
-        if counts:
+        uses_counter = counter in reads(body_at(0))
+        if uses_counter:
             code.append(assign(counter, ast.Constant(0)))
         # Left free, LLVM does all the stores first and keeps the sum's terms on the stack.
         fence = [ast.Expr(call(FENCE, *map(load, _sums(loop.body))))] * (times > 1)
@@ -197,7 +208,7 @@ class Loops(ast.NodeTransformer):
         def rounds(turns: int, stop: str) -> ast.While:
             body = in_a_row(turns)
             body += [found.advance(turns) for found in walks]
-            if counts:
+            if uses_counter:
                 body.append(assign(counter, _plus(load(counter), turns)))
             return ast.While(ast.Compare(load(lead.pointer), [ast.NotEq()], [load(stop)]), body, [])
 
@@ -214,11 +225,3 @@ class Loops(ast.NodeTransformer):
         main = marked(rounds(times, end), APART, apart)
         marked(main, LONG_ROUNDS, times >= _LONG_ROUND and innermost)
         return [*code, marked(odd_turns, ODD_TURNS), main]
-
-
-def _only_counts(counter: str, function: ast.FunctionDef, loops: list[ast.For]) -> bool:
-    """Whether a variable is read only inside its loops, which do not assign it."""
-    bodies = [s for loop in loops if ast.unparse(loop.target) == counter for s in loop.body]
-    return counter not in assignments(bodies) and (
-        reads(bodies, counter) == reads([function], counter)
-    )

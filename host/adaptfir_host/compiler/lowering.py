@@ -86,7 +86,7 @@ def _sign_extended(node: ast.BinOp) -> ast.expr | None:
 
 
 def _made_positive(node: ast.BinOp) -> ast.Name | None:
-    """The v in `magnitude`'s (v ^ (v >> 31)) - (v >> 31), which LLVM would make longer."""
+    """The v in `magnitude`'s (v ^ (v >> 31)) - (v >> 31), which LLVM shortens only on Arm."""
     match node:
         case ast.BinOp(ast.BinOp(ast.Name(name) as v), ast.Sub()):
             return v if ast.unparse(node) == f"({name} ^ {name} >> 31) - ({name} >> 31)" else None
@@ -198,8 +198,7 @@ class Body:
 
     def _while(self, loop: ast.While) -> None:
         b = self._b
-        if self._unit.core:
-            self._pin_constants(loop.body)
+        self._pin_constants(loop.body)
         top, inside, ended, after = (b.append_basic_block() for _ in range(4))
         b.branch(top)
         b.position_at_end(top)
@@ -265,7 +264,10 @@ class Body:
         b.position_at_end(after)
 
     def _abreast(self, loop: ast.While) -> tuple[list[str], int] | None:
-        """Three or more pointers that move like the loop's first, and by how many items."""
+        """Three or more pointers that move like the loop's first, and by how many items.
+
+        Only Arm adds an offset within a load or a store.
+        """
         moves = pointer_moves(loop)
         if not (self._unit.core and has_mark(loop, ABREAST) and moves):
             return None
@@ -275,8 +277,11 @@ class Body:
         return (alike, moves[lead]) if len(alike) > 2 else None
 
     def _pin_constants(self, body: list[ast.stmt]) -> None:
-        """Loads an unrolled loop's large addends just before it, or they may land on the stack."""
-        if not any(map(is_fence, body)):
+        """Loads an unrolled loop's large addends just before it, or they may land on the stack.
+
+        RV32 and Xtensa have room for them in the instruction.
+        """
+        if not (self._unit.core and any(map(is_fence, body))):
             return
         registers: dict[int, ir.Value] = {}
         for node in walk(body):

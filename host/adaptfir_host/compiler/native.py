@@ -66,7 +66,7 @@ def optimise(unit: Unit, architecture: str) -> tuple[llvm.ModuleRef, llvm.Target
 
 
 def _compile(unit: Unit, architecture: str) -> bytes | None:
-    """None if its own instructions cannot be put in."""
+    """None if LLVM has left the stand-in for a loop in bursts unfit to be replaced."""
     module, machine = optimise(unit, architecture)
     if not unit.stand_ins.loops:
         return _link(machine.emit_object(module))
@@ -108,8 +108,8 @@ def machine_code(program: Program, file_name: str, architecture: str) -> tuple[b
     """Position-independent code that starts with the module's body, and the names that it uses."""
     if PROCESSORS[architecture].roomy:
         program = with_slots_kept(widened(program))
-    for idioms_of in (architecture, ""):
-        unit = Unit(program, file_name, PROCESSORS[architecture].divides, idioms_of)
+    for tuned_for in (architecture, ""):  # the second leaves every loop to LLVM
+        unit = Unit(program, file_name, PROCESSORS[architecture].divides, tuned_for)
         if code := _compile(unit, architecture):
             return code, unit.names
     raise AssertionError("plain LLVM needs nothing put in")

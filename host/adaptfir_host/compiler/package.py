@@ -31,7 +31,7 @@ from .source import (
     module_names,
     read_module,
 )
-from .tree import assign, clone, load
+from .tree import Transformer, assign, clone, load
 
 
 @functools.cache
@@ -70,7 +70,7 @@ def _names_outside_kernels(node: ast.AST) -> Iterator[str]:
             yield from _names_outside_kernels(child)
 
 
-class _Python(ast.NodeTransformer):
+class _Python(Transformer):
     """A module less its kernels, its constants and what only mypy reads."""
 
     def __init__(self, module: Module, build: str, wanted: dict[str, _Wanted]) -> None:

@@ -95,16 +95,15 @@ class Platform:
         """The builds that it can run, fastest first."""
         takes_code = self.mpy & 0x3FF == MPY_SUB_VERSION << 8 | MPY_VERSION
         # An ESP8266 has too little executable memory for any kernel.
-        roomy = self.architecture != "xtensa"
+        runs_viper = self.has_viper and self.architecture != "xtensa"
         compiles = self.architecture in PROCESSORS and _installed("llvmlite")
         possible = {
             "native": takes_code and (compiles or self.native_is_precompiled),
             "viper": takes_code
             and self.takes_bytecode
-            and self.has_viper
-            and roomy
+            and runs_viper
             and self.architecture != "none",
-            "source": self.has_viper and roomy and not self._miscompiles_viper,
+            "source": runs_viper and not self._miscompiles_viper,
             "plain": True,
         }
         return [build for build in BUILDS if possible[build]]
@@ -116,11 +115,11 @@ class Platform:
                 " later; update it from micropython.org/download"
             )
         if wanted is not None and wanted not in self.builds():
+            reason = ", since MicroPython 1.25.0 miscompiles viper on Xtensa"
             raise InputError(
                 f"this device ({self.name}, {self.architecture}) cannot run a build called"
                 f" {wanted!r}; it can run {', '.join(self.builds())}"
-                + ", since MicroPython 1.25.0 miscompiles viper on Xtensa"
-                * self._miscompiles_viper
+                + (reason if self._miscompiles_viper else "")
             )
         return wanted or self.builds()[0]
 

@@ -4,10 +4,10 @@ import ast
 from typing import Any
 
 from .program import Program
-from .tree import BOX, CALL, GLOBAL, called_name, clone, load, walk
+from .tree import BOX, CALL, GLOBAL, Transformer, called_name, load, walk
 
 
-class AsPython(ast.NodeTransformer):
+class AsPython(Transformer):
     """Spells the compiler's own forms as Python does."""
 
     def visit_Call(self, node: ast.Call) -> Any:
@@ -36,8 +36,11 @@ def _statements(tree: ast.AST) -> list[ast.stmt]:
 
 
 def printed(statements: list[ast.stmt], keep_lines: bool = False) -> str:
-    """With `keep_lines`, a device's traceback points into the source wherever that is possible."""
-    tree = ast.Module(clone(statements), [])
+    """With `keep_lines`, a device's traceback points into the source wherever that is possible.
+
+    The statements are altered.
+    """
+    tree = ast.Module(statements, [])
     for node in _statements(tree):
         node.lineno = getattr(node, "lineno", 0)
         if isinstance(node, ast.For):

@@ -10,7 +10,7 @@ from .builds import Files, kernel_file
 from .platforms import Platform
 from .program import gather
 from .source import Kernel, Module, SubsetError, is_kernel, parse_module
-from .tree import HOME, POINTER_BYTES, return_type
+from .tree import HOME, POINTER_BYTES, return_type, walk
 
 _WRAPPERS = ("staticmethod", "classmethod")
 
@@ -37,7 +37,7 @@ def _global_bindings(tree: ast.Module) -> Counter[str]:
             case ast.alias(name, renamed):
                 counts[renamed or name.partition(".")[0]] += 1
         waiting += ast.iter_child_nodes(node)
-    counts.update(name for n in ast.walk(tree) if isinstance(n, ast.Global) for name in n.names)
+    counts.update(name for n in walk([tree]) if isinstance(n, ast.Global) for name in n.names)
     return counts
 
 
@@ -86,7 +86,7 @@ def build_file(path: Path, text: str, wanted: str | None, platform: Platform) ->
     build = platform.choose(wanted)
     if build == "native" and platform.native_is_precompiled:
         build = platform.builds()[1]  # the next fastest
-    if not any(map(is_kernel, ast.walk(ast.parse(text)))):
+    if not any(map(is_kernel, walk([ast.parse(text)]))):
         return BuiltFile(text, {}, "source")
     if build == "source" and platform.word_bits == 32:
         return BuiltFile(text, {}, "source")

@@ -23,6 +23,7 @@ from .tree import (
     RARELY,
     Names,
     Substitute,
+    Transformer,
     assign,
     assignments,
     call,
@@ -31,6 +32,7 @@ from .tree import (
     has_mark,
     load,
     local_types,
+    statements_in,
     walk,
 )
 
@@ -64,7 +66,7 @@ class _Keeper:
         self._types = types
         self._names = names
         self._changing = assignments(loop.body)
-        stores = (node for node in walk(loop.body) if isinstance(node, ast.Assign))
+        stores = (node for node in statements_in(loop.body) if isinstance(node, ast.Assign))
         self._stored = {self._slot(store.targets[0]) for store in stores}
         usual = filter(None, map(self._slot, _usual_targets(loop.body)))
         self._kept = {slot: names.fresh("slot") for slot in usual}
@@ -193,7 +195,7 @@ class _Keeper:
         return node
 
 
-class _KeepSlots(ast.NodeTransformer):
+class _KeepSlots(Transformer):
     def __init__(self, function: ast.FunctionDef, program: Program) -> None:
         self._function = function
         self._program = program

@@ -80,7 +80,7 @@ class Module:
         imports = {name: home.digest for name, home in self.imports.items()}
         return hashlib.sha256(repr([self.name, self.lines, constants, imports]).encode()).digest()
 
-    @property
+    @functools.cached_property
     def in_range(self) -> bool:
         """Whether it promises that its arithmetic needs no guarding; see docs/builds.md."""
         return "# kernels stay in range" in self.lines
@@ -139,10 +139,10 @@ def _statements(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
             yield "", statement
 
 
-def _add_kernel(module: Module, function: ast.FunctionDef, owner: str) -> None:
-    signature = " ".join(module.lines[function.lineno - 1 : function.body[0].lineno - 1])
+def _attach_marks(module: Module, function: ast.FunctionDef) -> None:
+    """Comments travel in the nodes, so that copies keep them. A promise needs `in_range`."""
     for node in walk([function]):
-        if isinstance(node, ast.For):  # the count travels in the node, so that copies keep it
+        if isinstance(node, ast.For):
             pragma = re.search(r"# unroll (\d+)", module.lines[node.lineno - 1])
             node.type_comment = pragma and pragma[1]
             for promise in (APART, KEEPS_SLOTS):
@@ -151,11 +151,22 @@ def _add_kernel(module: Module, function: ast.FunctionDef, owner: str) -> None:
             marked(node, RARELY, RARELY in module.lines[node.lineno - 1])
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult) and module.in_range:
             node.op = marked(ast.Mult(), HALVES, HALVES in module.lines[node.lineno - 1])
+
+
+def _add_kernel(module: Module, function: ast.FunctionDef, owner: str) -> None:
+    _attach_marks(module, function)
+    signature = " ".join(module.lines[function.lineno - 1 : function.body[0].lineno - 1])
     name = f"{owner}_{function.name}" if owner else function.name
     if name in module.kernels:
         raise SubsetError.at(module.path, function, f"another kernel is called {name}")
-    pragmas = (pragma in signature for pragma in ("# out of line", "# intrinsic", "# one copy"))
-    module.kernels[name] = Kernel(function, dict(module.constants), owner, *pragmas)
+    module.kernels[name] = Kernel(
+        function,
+        dict(module.constants),
+        owner,
+        out_of_line="# out of line" in signature,
+        intrinsic="# intrinsic" in signature,
+        one_copy="# one copy" in signature,
+    )
 
 
 def parse_module(

@@ -89,8 +89,8 @@ class _Checker:
         body = self._block(node.body[1:] if ast.get_docstring(node) is not None else node.body)
         if falls_through(body):
             body += self._located(node.body[-1], self._return(node, None))
-        result = clone(node)
-        result.body, result.decorator_list = body, []
+        result = copy.copy(node)
+        result.args, result.body, result.decorator_list = clone(signature), body, []
         return result
 
     # Statements
@@ -230,7 +230,7 @@ class _Checker:
             raise self._refusal(
                 node, "`# unroll` takes a power of two up to 16, and a loop over all of range(n)"
             )
-        if reads([node.iter], counter) or counter in assignments(node.body):
+        if counter in reads([node.iter]) or counter in assignments(node.body):
             raise self._refusal(node, "an unrolled loop's variable must only count")
 
     def _return(self, node: ast.stmt, value: ast.expr | None) -> list[ast.stmt]:

@@ -6,8 +6,8 @@ Beside Python's own nodes, a checked kernel has calls of the names below, which 
 import ast
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, TypeVar
 
 BOX = "<box>"  # (int): the same number as an object
 CALL = "<call>"  # (object, objects...): a call of Python
@@ -31,6 +31,7 @@ HOME = "_home"  # the global through which compiled kernels reach the module tha
 POINTER_BYTES = {"ptr8": 1, "ptr16": 2, "ptr32": 4}
 CASTS = ("int", *POINTER_BYTES)
 SMALL_LIMIT = 2**30  # a board's small integers, and so viper's literals, are within this
+COMPOUND = (ast.FunctionDef, ast.If, ast.While, ast.For)  # the statements that have a body
 
 _Tree = TypeVar("_Tree")
 _UNCHANGING = (ast.expr_context, ast.operator, ast.cmpop)
@@ -130,6 +131,16 @@ def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
             yield node
 
 
+def statements_in(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """Those that `walk` would give, without the time that their expressions take."""
+    for root in body:
+        found = [root]
+        for statement in found:
+            if isinstance(statement, COMPOUND):
+                found += statement.body + getattr(statement, "orelse", [])
+            yield statement
+
+
 def identifiers(trees: Iterable[ast.AST]) -> set[str]:
     return {
         getattr(node, field)
@@ -139,20 +150,28 @@ def identifiers(trees: Iterable[ast.AST]) -> set[str]:
     }
 
 
-def assignments(statements: Iterable[ast.AST]) -> Counter[str]:
+def assignments(body: Iterable[ast.stmt]) -> Counter[str]:
     """How often each name is assigned. A loop's variable counts twice, since it changes."""
     counts: Counter[str] = Counter()
-    for node in walk(statements):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            counts[node.id] += 1
-        elif isinstance(node, ast.For) and isinstance(node.target, ast.Name):
-            counts[node.target.id] += 1
+    for statement in statements_in(body):
+        match statement:
+            case ast.Assign(targets):
+                for target in targets:
+                    parts = target.elts if isinstance(target, ast.Tuple) else [target]
+                    for part in parts:
+                        if isinstance(part, ast.Name):
+                            counts[part.id] += 1
+            case ast.AugAssign(ast.Name(name)) | ast.AnnAssign(ast.Name(name)):
+                counts[name] += 1
+            case ast.For(ast.Name(name)):
+                counts[name] += 2
     return counts
 
 
-def reads(nodes: Iterable[ast.AST], name: str) -> int:
+def reads(nodes: Iterable[ast.AST]) -> Counter[str]:
+    """How often each name is read."""
     names = (node for node in walk(nodes) if isinstance(node, ast.Name))
-    return sum(node.id == name and isinstance(node.ctx, ast.Load) for node in names)
+    return Counter(node.id for node in names if isinstance(node.ctx, ast.Load))
 
 
 def jumps(body: list[ast.stmt], kind: type[ast.stmt]) -> bool:
@@ -215,7 +234,7 @@ def local_types(function: ast.FunctionDef) -> dict[str, str]:
     """The type of each local that is not an int."""
     declared = zip(parameter_names(function), parameter_types(function), strict=True)
     types = {name: kind for name, kind in declared if kind != "int"}
-    stores = [node for node in walk([function]) if isinstance(node, ast.Assign)]
+    stores = [node for node in statements_in([function]) if isinstance(node, ast.Assign)]
     known = -1
     while known < len(types):
         known = len(types)
@@ -234,14 +253,46 @@ def calls_out(node: ast.AST) -> bool:
     )
 
 
-class Substitute(ast.NodeTransformer):
+class Transformer:
+    """As ast.NodeTransformer, and twice as fast. Operators and contexts are not visited."""
+
+    _visitors: ClassVar[dict[type, Callable[[Any, Any], Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        names = (name for name in dir(cls) if name.startswith("visit_"))
+        cls._visitors = {getattr(ast, n.removeprefix("visit_")): getattr(cls, n) for n in names}
+
+    def visit(self, node: ast.AST) -> Any:
+        visitor = self._visitors.get(type(node))
+        return visitor(self, node) if visitor else self.generic_visit(node)
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        """In a list, a visitor may give several nodes for one, or None."""
+        for name in node._fields:
+            child = getattr(node, name, None)
+            if type(child) is list:
+                items = []
+                for item in child:
+                    new = self.visit(item) if isinstance(item, ast.AST) else item
+                    if type(new) is list:
+                        items += new
+                    elif new is not None or item is None:
+                        items.append(new)
+                child[:] = items
+            elif name != "ctx" and name != "op" and isinstance(child, ast.AST):
+                setattr(node, name, self.visit(child))
+        return node
+
+
+class Substitute(Transformer):
     """Puts expressions in the place of locals."""
 
     def __init__(self, values: dict[str, ast.expr]) -> None:
         self.values = values
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        value = self.values.get(node.id, node)
+        if (value := self.values.get(node.id)) is None:
+            return node
         return ast.Name(value.id, node.ctx) if isinstance(value, ast.Name) else clone(value)
 
 

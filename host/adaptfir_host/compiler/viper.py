@@ -37,10 +37,11 @@ _BOXER = "def _afir_box(value):\n    return value\n"  # viper boxes only what it
 
 def _registers(function: ast.FunctionDef, program: Program) -> dict[str, str]:
     """The register for each pointer that walks the words of an unrolled loop."""
+    ranks = program.hot_pointers
     return {
-        name: _REGISTERS[program.hot_pointers[name]]
+        name: _REGISTERS[ranks[name]]
         for name, kind in local_types(function).items()
-        if kind == "ptr32" and program.hot_pointers.get(name, len(_REGISTERS)) < len(_REGISTERS)
+        if kind == "ptr32" and name in ranks and ranks[name] < len(_REGISTERS)
     }
 
 
@@ -164,7 +165,8 @@ def to_viper(program: Program, word_bits: int) -> str:
             function.name = f"_afir_{name}"
             function.args.args[:0] = [ast.arg(register, load("ptr32")) for register in _REGISTERS]
             if name in program.exports:
-                parts.append(_Rewrite(_entry(original), program).visit(_entry(original)))
+                entry = _entry(original)
+                parts.append(_Rewrite(entry, program).visit(entry))
         for part in parts:
             part.decorator_list = [ast.Attribute(load("micropython"), "viper", ast.Load())]
         functions += parts
