@@ -58,7 +58,6 @@ def optimise(unit: Unit, architecture: str) -> tuple[llvm.ModuleRef, llvm.Target
     passes.add_jump_threading_pass()
     passes.add_loop_rotate_pass()
     passes.add_simplify_cfg_pass()
-    passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     # It was public so as to be kept. A public function's address would need a linker's table.
     module.get_function(BODY).linkage = "internal"

@@ -87,10 +87,12 @@ class _Keeper:
         return ast.If(ast.Constant(1), self._fetches[-1], [])
 
     def _write_back(self) -> list[ast.stmt]:
-        return [
-            ast.Assign([_item(slot, ast.Store())], load(name), lineno=0)
-            for slot, name in self._kept.items()
-        ]
+        code: list[ast.stmt] = []
+        for slot, name in self._kept.items():
+            # LLVM's NewGVN can abort among stores of what it knows a word to hold already.
+            code.append(ast.Expr(call(HIDE, load(name))))
+            code.append(ast.Assign([_item(slot, ast.Store())], load(name), lineno=0))
+        return code
 
     def _slot(self, node: ast.expr) -> _Slot | None:
         match node:

@@ -14,7 +14,7 @@ CALL = "<call>"  # (object, objects...): a call of Python
 GLOBAL = "<global>"  # ("name"): a builtin, or HOME
 OFFSET = "<offset>"  # (pointer, items): a pointer further on
 FENCE = "<fence>"  # (sums...): keeps one turn's work before the next turn's
-HIDE = "<hide>"  # (pointer): LLVM is to forget where that local came from
+HIDE = "<hide>"  # (local): LLVM is to forget where its value came from
 
 # Comments that a node carries as marks, which its copies keep
 RARELY = "# rarely"  # on an `if`: its body seldom runs
