@@ -22,7 +22,7 @@ from adaptfir_host.device.upload import Uploader
 from adaptfir_host.files import cache_dir
 from pages import fill
 
-FILTERS = ("lms", "sign-sign", "nlms")
+FILTERS = ("lms", "sign-error", "sign-data", "sign-sign", "nlms")
 LENGTHS = (8, 32, 128)
 COUNTED = 256  # samples, after WARM_UP
 _STARTS = range(0, WARM_UP + COUNTED, BLOCK)
