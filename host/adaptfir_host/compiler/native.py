@@ -14,6 +14,7 @@ from .llvm import Unit
 from .platforms import ARCHITECTURES, MPY_SUB_VERSION, MPY_VERSION, PROCESSORS
 from .program import Program
 from .runtime import BODY
+from .slots import with_slots_kept
 from .source import SubsetError
 from .widen import widened
 
@@ -57,7 +58,6 @@ def optimise(unit: Unit, architecture: str) -> tuple[llvm.ModuleRef, llvm.Target
     passes.add_jump_threading_pass()
     passes.add_loop_rotate_pass()
     passes.add_simplify_cfg_pass()
-    passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     # It was public so as to be kept. A public function's address would need a linker's table.
     module.get_function(BODY).linkage = "internal"
@@ -65,7 +65,7 @@ def optimise(unit: Unit, architecture: str) -> tuple[llvm.ModuleRef, llvm.Target
 
 
 def _compile(unit: Unit, architecture: str) -> bytes | None:
-    """None if its own instructions cannot be put in."""
+    """None if LLVM has left the stand-in for a loop in bursts unfit to be replaced."""
     module, machine = optimise(unit, architecture)
     if not unit.stand_ins.loops:
         return _link(machine.emit_object(module))
@@ -105,10 +105,10 @@ def _varint(value: int) -> bytes:
 
 def machine_code(program: Program, file_name: str, architecture: str) -> tuple[bytes, list[str]]:
     """Position-independent code that starts with the module's body, and the names that it uses."""
-    if PROCESSORS[architecture].wide_loops:
-        program = widened(program)
-    for idioms_of in (architecture, ""):
-        unit = Unit(program, file_name, PROCESSORS[architecture].divides, idioms_of)
+    if PROCESSORS[architecture].roomy:
+        program = with_slots_kept(widened(program))
+    for tuned_for in (architecture, ""):  # the second leaves every loop to LLVM
+        unit = Unit(program, file_name, PROCESSORS[architecture].divides, tuned_for)
         if code := _compile(unit, architecture):
             return code, unit.names
     raise AssertionError("plain LLVM needs nothing put in")

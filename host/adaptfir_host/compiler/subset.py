@@ -10,14 +10,12 @@ from collections.abc import Iterable
 
 from .source import OPERATIONS, Kernel, Module, SubsetError, constant_value
 from .tree import (
-    APART,
     BOX,
     CALL,
     CASTS,
     GLOBAL,
     HOME,
     POINTER_BYTES,
-    RARELY,
     SMALL_LIMIT,
     Names,
     assign,
@@ -27,10 +25,9 @@ from .tree import (
     calls_out,
     clone,
     falls_through,
-    has_mark,
     jumps,
     load,
-    marked,
+    marked_like,
     parameter_names,
     parameter_types,
     reads,
@@ -92,8 +89,8 @@ class _Checker:
         body = self._block(node.body[1:] if ast.get_docstring(node) is not None else node.body)
         if falls_through(body):
             body += self._located(node.body[-1], self._return(node, None))
-        result = clone(node)
-        result.body, result.decorator_list = body, []
+        result = copy.copy(node)
+        result.args, result.body, result.decorator_list = clone(signature), body, []
         return result
 
     # Statements
@@ -134,7 +131,7 @@ class _Checker:
                 after_yes, self._assigned = self._assigned, before
                 no = self._block(orelse)
                 self._assigned &= after_yes
-                return [marked(ast.If(condition, yes, no), RARELY, has_mark(node, RARELY))]
+                return [marked_like(ast.If(condition, yes, no), node)]
             case ast.While(test):
                 condition = self._condition(test)
                 endless = isinstance(condition, ast.Constant) and bool(condition.value)
@@ -225,7 +222,7 @@ class _Checker:
         counted = call("range", start, stop, step)
         counter = ast.Name(name, ast.Store())
         loop = ast.For(counter, counted, body, orelse, node.type_comment)
-        return [*before, marked(loop, APART, has_mark(node, APART))]
+        return [*before, marked_like(loop, node)]
 
     def _check_unrolled(self, node: ast.For, counter: str, bound_count: int) -> None:
         leaves = jumps(node.body, ast.Break) or jumps(node.body, ast.Continue) or node.orelse
@@ -233,7 +230,7 @@ class _Checker:
             raise self._refusal(
                 node, "`# unroll` takes a power of two up to 16, and a loop over all of range(n)"
             )
-        if reads([node.iter], counter) or counter in assignments(node.body):
+        if counter in reads([node.iter]) or counter in assignments(node.body):
             raise self._refusal(node, "an unrolled loop's variable must only count")
 
     def _return(self, node: ast.stmt, value: ast.expr | None) -> list[ast.stmt]:
