@@ -5,7 +5,8 @@ from .kernels.amfa import (
     COST,
     EXPONENT,
     MEMORY,
-    RECORD,
+    PAIR,
+    PAIRS,
     RESETS,
     SHIFT,
     TAPS,
@@ -51,7 +52,7 @@ class AMFA(Block):
         s = self._afir_state
         weights = zeros("h", s[TAPS])
         for i in range(s[TAPS]):
-            weights[i] = s[WEIGHT + RECORD * i] >> 1
+            weights[i] = s[s[PAIRS] + PAIR * i + WEIGHT] >> 1
         return weights
 
     @weights.setter

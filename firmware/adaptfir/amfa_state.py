@@ -17,21 +17,22 @@ from .kernels.amfa import (
     LEADER,
     LOADING,
     MEMORY,
+    PAIR,
+    PAIRS,
     PEAK,
     RECORD,
     RESETS,
     RESETS_ON,
     RESIDUAL,
-    ROWS,
-    ROWS_END,
+    RING_END,
+    RING_LENGTH,
     SHIFT,
     TAPS,
     UPDATES,
     WEIGHT,
-    WIDTH,
     X,
 )
-from .kernels.boltzmann import COLD, GAP_BITS, LEVEL_COUNT, LEVEL_LIST, MEANS, TABLE
+from .kernels.boltzmann import COLD, GAP_BITS, LEVEL_COUNT, LEVEL_LIST, MEANS, TABLE, TABULATED
 from .kernels.fixed import FAMILY
 from .shared.fields import column, slots
 from .shared.making import bits_in, checked, new_state, unload
@@ -74,23 +75,26 @@ def configured(
     taps = checked("taps", taps, 1, 64)
     listed = _listed_levels(levels, checked("bits", bits, 1, 12))
     checked("updates", updates, 1, 64)
-    rows = X + RECORD * taps
-    rows_end = rows + taps * (taps + 1)
-    means = rows_end + taps
+    pairs = X + RECORD * taps
+    ring_length = taps * (taps + 1)
+    ring_end = pairs + PAIR * taps + ring_length
+    means = ring_end + taps
+    gap = 1 << (14 - bits)  # between uniform levels, Q14
     tabulated = not listed and schedule == REAL_TIME and bits >= _FEWEST_TABULATED_BITS
-    table = means + (1 << (14 - bits) if tabulated else 0)
+    table = means + (gap if tabulated else 0)
     s = new_state(ANNEALING, table + len(EXP_Q14) + len(listed))
     s[TAPS] = taps
     s[SHIFT] = checked("shift", shift, 0, 8)
     s[MEMORY] = checked("memory", memory, max(4, bits_in(2 * taps - 1)), 12)
     s[UPDATES] = 0 if checked("schedule", schedule, REAL_TIME, FULL) == FULL else updates
     s[RESETS_ON] = checked("auto_reset", auto_reset, 0, 1)
-    s[ROWS] = rows
-    s[ROWS_END] = rows_end
-    s[WIDTH] = taps + 1
+    s[RING_LENGTH] = ring_length
+    s[RING_END] = ring_end
+    s[PAIRS] = pairs
     s[TABLE] = table
     if tabulated:
         s[MEANS] = means
+        s[TABULATED] = 2 * WEIGHT_ONE - 2 * gap
         s[means] = 1  # the first reset makes the table
     s[LEVEL_COUNT] = len(listed) or (2 << bits) - 1
     s[GAP_BITS] = 14 - bits
@@ -106,21 +110,20 @@ def configured(
 
 
 def fields(s: "array[int]") -> "Fields":
-    taps, width = s[TAPS], s[WIDTH]
+    taps, length = s[TAPS], s[RING_LENGTH]
     settings = slots(s, ("family", FAMILY), ("taps", TAPS), ("shift", SHIFT), ("memory", MEMORY))
     settings += slots(s, ("updates", UPDATES), ("auto_reset", RESETS_ON))
     settings += slots(s, ("level_count", LEVEL_COUNT), ("gap_bits", GAP_BITS))
     settings.append(column("levels", s, s[LEVEL_LIST], s[LEVEL_COUNT] if s[LEVEL_LIST] else 0))
     settings.append(("table", s, [range(s[TABLE], s[LEVEL_LIST] or len(s))]))
 
-    starts = [
-        s[ROWS] + (s[FIRST_ROW] - s[ROWS] + k * width) % (taps * width) - k for k in range(taps)
-    ]
+    ring = s[RING_END] - length
+    starts = [ring + (s[FIRST_ROW] + k * (taps + 1)) % length - k for k in range(taps)]
     learned = [
         ("matrix", s, [range(start, start + taps) for start in starts]),
         column("line", s, X, taps, RECORD),
-        column("field", s, FIELD, taps, RECORD),
-        column("weights", s, WEIGHT, taps, RECORD),
+        column("field", s, s[PAIRS] + FIELD, taps, PAIR),
+        column("weights", s, s[PAIRS] + WEIGHT, taps, PAIR),
         column("first_row", s, CORRELATION, taps, RECORD),
         column("residual", s, RESIDUAL, taps, RECORD),
         column("powers", s, FAST_POWER, 2),

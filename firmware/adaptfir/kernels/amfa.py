@@ -8,7 +8,7 @@ R is shift-structured: R[i+1][j+1] now is R[i][j] a sample ago. Only its first r
 Rounded to 15 bits, that row enters a ring of rows whose diagonal entries are M + 1 apart. Each
 later sample adds an entry on its left, where the row before has just lost its last. So row k lies
 in one piece, from k left of its diagonal entry. LOADING on the diagonal keeps the rounded matrix
-positive definite.
+positive definite. Places in the ring count from its end, so that their sign tells when to wrap.
 
 Nothing overflows. A sample adds at most 2^27 to R[0][0] and J. No older diagonal entry exceeds
 1.65 R[0][0], since the memory is at least 2M samples. So an update adds at most 1.3 * 2^30 to
@@ -24,6 +24,7 @@ from ..shared.buffers import state_of
 from .arguments import block_length, check_family, sample
 from .boltzmann import (
     boltzmann_mean,
+    inner_level,
     is_tabulated,
     nearest_level,
     tabulate,
@@ -62,52 +63,66 @@ SHIFT = const(7)  # the output is 2^SHIFT w.x
 MEMORY = const(8)  # lambda is 1 - 2^-MEMORY
 UPDATES = const(9)  # for each sample; 0 selects the full schedule
 RESETS_ON = const(10)
-ROWS = const(11)  # where the ring of rows starts,
-ROWS_END = const(12)  # and ends; the last row reaches up to TAPS slots further
-WIDTH = const(13)
-SETTINGS_END = const(15)  # after boltzmann.py's MEANS
+PAIRS = const(11)  # where they start
+RING_LENGTH = const(12)
+RING_END = const(13)  # the last row reaches up to TAPS slots further
+SETTINGS_END = const(16)  # after boltzmann.py's
 
-# State
-AGE = const(15)  # samples since a reset, up to _OLD
+# State, after boltzmann.py's
 EXPONENT = const(18)  # stored values are in units of 2^EXPONENT LSB^2
 COST = const(19)  # J
-PEAK = const(20)  # the largest residual or cost of the last sample
+PEAK = const(20)  # has the top bit of the largest residual or cost of the last sample
 LOADING = const(21)  # in the rounded matrix's unit, 2^14 stored units
-FIRST_ROW = const(22)  # the slot of R[0][0] in the ring
+FIRST_ROW = const(22)  # the place of R[0][0] in the ring
 LEADER = const(23)  # the tap with the largest residual
 CURSOR = const(24)  # the tap whose turn it is when the leader has had its own
 LAST_TAP = const(25)  # the one that was updated last
 FAST_POWER = const(26)  # e^2 smoothed over 4 samples,
 SLOW_POWER = const(27)  # and over 128
-RESETS = const(28)
-FIELD_OUTPUT = const(29)  # the mean field's, from `_shift_in`
+AGE = const(28)  # samples since a reset, up to _OLD
+_FIELD_OUTPUT = const(29)  # the mean field's, from `_shift_in`
+_INVERSE = const(30)  # at most 2^25 over the last curvature; no result depends on it
+RESETS = const(31)
 
-# One record for each tap, newest first
-X = const(30)
-FIELD = const(31)
-WEIGHT = const(32)
-CORRELATION = const(33)  # R[0][tap] at full precision
-RESIDUAL = const(34)
-RECORD = const(5)
+# One record for each tap, newest first. A Thumb pointer reaches eight of them.
+X = const(32)
+RESIDUAL = const(33)
+CORRELATION = const(34)  # R[0][tap] at full precision
+_TAP = const(35)  # its own number, which spares the loops a counter
+RECORD = const(4)
+
+# Then one pair for each tap
+FIELD = const(0)
+WEIGHT = const(1)
+PAIR = const(2)
 
 _LEAST_EXPONENT = const(-14)
 _TOP_BITS = const(28)
+_LEAST_LOADING = const(2)
+_LEAST_INVERSE = const(255)
 _FIELD_REACH = const(24576)  # 1.5
 _MOST_SWEEPS = const(52)
+_COOLING_Q15 = const(46811)  # 1 / 0.7
 _OLD = const(256)
 _MOST_POWER = const(341 << 20)  # the exponent may fall faster than these do; six of it fit a word
+
+
+@micropython.viper
+def _not_negative(value: int) -> int:
+    return value & ((value >> 31) ^ -1)
 
 
 @micropython.viper
 def _move_exponent(s: ptr32, up: int) -> object:  # out of line
     """Adds `up`, which is at least -1, to the exponent."""
     s[EXPONENT] += up
-    for i in range(s[TAPS]):
-        _divide(s, CORRELATION + RECORD * i, RESIDUAL + RECORD * i + 1, up)
-    _divide(s, s[ROWS], s[ROWS_END] + s[TAPS], up)
+    for i in range(s[TAPS]):  # unroll 1
+        s[RESIDUAL + RECORD * i] = int(shifted(s[RESIDUAL + RECORD * i], up))
+        s[CORRELATION + RECORD * i] = int(shifted(s[CORRELATION + RECORD * i], up))
+    _divide(s, s[RING_END] - s[RING_LENGTH], s[RING_END] + s[TAPS], up)
     _divide(s, COST, LOADING + 1, up)
     _divide(s, FAST_POWER, SLOW_POWER + 1, up)
-    s[LOADING] = int(larger(s[LOADING], 2))
+    s[LOADING] = int(larger(s[LOADING], _LEAST_LOADING))
     s[FAST_POWER] = int(clamp(s[FAST_POWER], 0, _MOST_POWER))
     s[SLOW_POWER] = int(clamp(s[SLOW_POWER], 0, _MOST_POWER))
 
@@ -118,16 +133,17 @@ def _divide(s: ptr32, first: int, end: int, bits: int) -> object:  # out of line
         for i in range(end - first):  # unroll 4
             s[first + i] <<= 1
     else:
-        bits = int(clamp(bits, 1, 31)) - 1
+        half = 1 << bits >> 1
         for i in range(end - first):  # unroll 4
-            s[first + i] = ((s[first + i] >> bits) + 1) >> 1
+            s[first + i] = (s[first + i] + half) >> bits
 
 
 @micropython.viper
-def _make_room(s: ptr32, largest_sample: int) -> object:
+def _make_room(s: ptr32, squares: int) -> object:
+    """`squares` has the top bit of the largest product that the sample will add."""
     exponent = s[EXPONENT]
-    top = int(larger(s[CORRELATION], s[COST] | s[PEAK]))
-    half_square = largest_sample * largest_sample >> 1
+    top = s[CORRELATION] | s[COST] | s[PEAK]
+    half_square = squares >> 1
     if 0 < top >> (_TOP_BITS - 2) < 4 and (
         exponent > 3 or not half_square >> (_TOP_BITS - 2 + exponent)
     ):
@@ -142,124 +158,159 @@ def _make_room(s: ptr32, largest_sample: int) -> object:
 @micropython.viper
 def _shift_in(s: ptr32, x: int) -> int:  # out of line
     """Moves the delay line on, and returns the weights' output, in LSB with 8 more bits."""
+    pairs = s[PAIRS]
     by_field = 0
     by_weights = 0
     for i in range(s[TAPS]):  # unroll 4
-        by_field += s[FIELD + RECORD * i] * x >> 6
-        by_weights += s[WEIGHT + RECORD * i] * x >> 6
+        by_field += s[pairs + PAIR * i + FIELD] * x >> 6
+        by_weights += s[pairs + PAIR * i + WEIGHT] * x >> 6
         older = s[X + RECORD * i]
         s[X + RECORD * i] = x
         x = older
-    s[FIELD_OUTPUT] = by_field
+    s[_FIELD_OUTPUT] = by_field
     return by_weights
 
 
 @micropython.viper
 def _correlate(s: ptr32, x: int) -> object:  # out of line
     """Equation 17."""
-    exponent = s[EXPONENT]
-    down = int(larger(exponent, 0))
-    x <<= down - exponent
-    memory = s[MEMORY]
-    first = s[FIRST_ROW] - s[WIDTH]
-    if first < s[ROWS]:
-        first += s[ROWS_END] - s[ROWS]
+    first = s[FIRST_ROW] - s[TAPS] - 1
+    if first + s[RING_LENGTH] < 0:  # rarely
+        first += s[RING_LENGTH]
     s[FIRST_ROW] = first
+    first += s[RING_END]
+    down = int(_not_negative(s[EXPONENT]))
+    x <<= down - s[EXPONENT]
+    memory = s[MEMORY]
     for i in range(s[TAPS]):  # unroll 4
         value = s[CORRELATION + RECORD * i]
         value = value + (s[X + RECORD * i] * x >> down) - (value >> memory)
         s[CORRELATION + RECORD * i] = value
-        s[first + i] = ((value >> 13) + 1) >> 1
+        s[first + i] = (value + 8192) >> 14
+    _mirror(s)
+
+
+@micropython.viper
+def _mirror(s: ptr32) -> object:
+    """Copies the first row to the first column."""
+    first = s[FIRST_ROW]
+    end = s[RING_END]
+    length = s[RING_LENGTH]
+    stride = s[TAPS]
     mirror = first
-    stride = s[WIDTH] - 1
-    end = s[ROWS_END]
-    for i in range(s[TAPS]):  # unroll 4
-        s[mirror] = s[first + i]
+    for i in range(stride):  # unroll 4
+        s[end + mirror] = s[end + first + i]
         mirror += stride
-        if mirror >= end:  # rarely
-            mirror -= end - s[ROWS]
+        if mirror >= 0:  # rarely
+            mirror -= length
 
 
 @micropython.viper
-def _observe(s: ptr32, error: int) -> object:  # out of line
-    """Equations 18 and 23, given the mean field's error."""
-    exponent = s[EXPONENT]
-    down = int(larger(exponent, 0))
-    scaled = error << (down - exponent)
+def _observe(s: ptr32, error: int) -> object:
+    """Equations 18 and 23, given the mean field's error. Finds the leader."""
+    down = int(_not_negative(s[EXPONENT]))
+    scaled = error << (down - s[EXPONENT])
     memory = s[MEMORY]
-    cost = s[COST] - (s[COST] >> memory) + (scaled * error >> down)
+    cost = s[COST] + (scaled * error >> down) - (s[COST] >> memory)
     s[COST] = cost
-    s[LOADING] = int(larger((int(larger(cost, s[CORRELATION])) + (1 << 23)) >> 24, 2))
-    s[PEAK] = 0
-    _add_to_residual(s, X, RECORD, scaled, down, memory)
-
-
-@micropython.viper
-def _add_to_residual(
-    s: ptr32, first: int, stride: int, factor: int, down: int, memory: int
-) -> object:
-    """Adds a multiple of the delay line, after forgetting, or of a row of R. Finds the leader."""
+    loading = (int(larger(cost, s[CORRELATION])) + (1 << 23)) >> 24
+    s[LOADING] = int(larger(loading, _LEAST_LOADING))
     largest = 0
     for i in range(s[TAPS]):  # unroll 4
-        value = s[RESIDUAL + RECORD * i] + (s[first + stride * i] * factor >> down)
-        if stride == RECORD:
-            value -= s[RESIDUAL + RECORD * i] >> memory
+        value = s[RESIDUAL + RECORD * i]
+        value = value + (s[X + RECORD * i] * scaled >> down) - (value >> memory)
         s[RESIDUAL + RECORD * i] = value
         value ^= value >> 31
         if value > largest:  # rarely
             largest = value
-            s[LEADER] = i
-    s[PEAK] |= largest
+            s[LEADER] = s[_TAP + RECORD * i]
+    s[PEAK] = largest
 
 
 @micropython.viper
-def _add_row(s: ptr32, row: int, factor: int) -> object:  # out of line
-    _add_to_residual(s, row, 1, factor, 0, 0)
+def _subtract_row(s: ptr32, row: int, factor: int) -> int:
+    """Takes a multiple of a row of R from the residual. Finds the leader, and returns its size."""
+    largest = 0
+    for i in range(s[TAPS]):  # unroll 8
+        value = s[RESIDUAL + RECORD * i] - s[row + i] * factor
+        s[RESIDUAL + RECORD * i] = value
+        value ^= value >> 31
+        if value > largest:  # rarely
+            largest = value
+            s[LEADER] = s[_TAP + RECORD * i]
+    return largest
 
 
 @micropython.viper
-def _update(s: ptr32, tap: int) -> int:  # out of line
-    """Sets one tap's mean field by equation 20. Returns whether its level changed."""
+def _over_curvature(s: ptr32, pull: int, curvature: int) -> int:
+    """pull // curvature, mostly without dividing, which a Cortex-M0+ does bit by bit.
+
+    Curvatures are much alike, so one step of Newton's method finds this one's inverse from the
+    last. That step never overshoots, and the remainder makes up what it lacks.
+    """
+    inverse = s[_INVERSE]
+    inverse = 2 * inverse + (((0 - inverse * curvature) >> 13) * inverse >> 12)
+    if (inverse - _LEAST_INVERSE) >> 14:  # rarely
+        inverse = _LEAST_INVERSE
+    s[_INVERSE] = inverse
+    way = (pull >> 12) * inverse >> 13
+    rest = pull - way * curvature
+    if rest >= curvature:
+        way += 1
+        rest -= curvature
+        if rest >= curvature:  # rarely
+            way += rest // curvature
+    return way
+
+
+@micropython.viper
+def _lower_cost(s: ptr32, before: int, after: int, change: int) -> object:
+    """Equation 25: J falls by the change times the sum of the residuals before and after."""
+    both = (before >> 2) + (after >> 2)
+    high = (both >> 15) * change
+    if ((high >> 27) + 1) >> 1:  # rarely
+        high = int(clamp(high, -(1 << 27), 1 << 27))
+    fall = (high << 3) + ((((both & 32767) * change >> 11) + 1) >> 1)
+    s[COST] = int(_not_negative(s[COST] - fall))
+
+
+@micropython.viper
+def _update(s: ptr32, tap: int) -> object:  # out of line
+    """Sets one tap's mean field by equation 20."""
     s[LAST_TAP] = tap
+    row = s[FIRST_ROW] + s[TAPS] * tap
+    if row + tap >= 0:
+        row -= s[RING_LENGTH]
+    row += s[RING_END]
+    curvature = s[row + tap] + s[LOADING]
     record = RECORD * tap
-    diagonal = s[FIRST_ROW] + s[WIDTH] * tap
-    if diagonal >= s[ROWS_END]:
-        diagonal -= s[ROWS_END] - s[ROWS]
-    curvature = int(larger(s[diagonal] + s[LOADING], 1))  # even if a callback has reset them
     before = s[RESIDUAL + record]
-    field = s[FIELD + record]
     pull = int(magnitude(before))
-    if pull >> 17 >= curvature or pull >> 29:  # rarely; a longer way would be cut short anyway
+    if pull >> 14 >= curvature:  # rarely
+        curvature = int(larger(curvature, 1))  # even if a callback has reset them
+        # A longer way would be cut short anyway.
         pull = int(clamp(pull, 0, int(clamp(curvature, 0, 8191)) << 17))
-    way = (pull + (curvature >> 1)) // curvature
+    way = int(_over_curvature(s, pull + (curvature >> 1), curvature))
+    pair = s[PAIRS] + PAIR * s[LAST_TAP]  # `tap` would hold a register until here
+    field = s[pair + FIELD]
     minimum = field - way if before < 0 else field + way
-    if int(is_tabulated(s, minimum)):
-        mean = int(warm_mean(s, minimum))
-    else:
+    if not int(is_tabulated(s, minimum)):  # rarely
         mean = int(boltzmann_mean(s, int(clamp(minimum, 0 - _FIELD_REACH, _FIELD_REACH))))
+        s[pair + WEIGHT] = int(nearest_level(s, mean))
+    else:
+        mean = int(warm_mean(s, minimum))
+        s[pair + WEIGHT] = int(inner_level(s, mean))
     change = mean - field
     if change == 0:
-        return 0
-    s[FIELD + record] = mean
+        return
+    s[pair + FIELD] = mean
     s[RESIDUAL + record] = before - change * s[LOADING]
-    _add_row(s, diagonal - tap, 0 - change)
-
-    # Equation 25: J falls by the change times the sum of the residuals before and after.
-    both = (before >> 2) + (s[RESIDUAL + record] >> 2)
-    fall = int(clamp((both >> 15) * change, -(1 << 27), 1 << 27)) << 3
-    cost = s[COST] - fall - (((both & 32767) * change + 2048) >> 12)
-    if cost < 0:
-        cost = 0
-    s[COST] = cost
-    peak = s[PEAK] | cost
+    _lower_cost(s, before, before - change * curvature, change)
+    peak = int(_subtract_row(s, row, change))
+    peak |= s[PEAK] | s[COST]
     s[PEAK] = peak
     if peak >> _TOP_BITS:  # rarely
         _move_exponent(s, int(bit_length(peak >> _TOP_BITS)))
-
-    level = int(nearest_level(s, mean))
-    moved = level - s[WEIGHT + record]
-    s[WEIGHT + record] = level
-    return moved
 
 
 @micropython.viper
@@ -290,11 +341,14 @@ def _anneal(s: ptr32) -> object:  # out of line
         s[_COLD_BITS] = bits
         moved = 0
         for tap in range(s[TAPS]):
-            moved |= int(_update(s, tap))
+            weight = s[PAIRS] + PAIR * tap + WEIGHT
+            level = s[weight]
+            _update(s, tap)
+            moved |= s[weight] - level
         sweeps -= 1
         if moved == 0 and bits >= int(warm_bits(s)):
             sweeps = 0
-        cold = cold * 46811 >> 15
+        cold = cold * _COOLING_Q15 >> 15
         if cold >> 15:
             cold >>= 1
             bits += 1
@@ -319,8 +373,8 @@ def _changed_abruptly(s: ptr32, error: int) -> int:  # out of line
 @micropython.viper
 def _place(s: ptr32, tap: int, value: int) -> object:  # out of line
     level = int(nearest_level(s, value))
-    s[FIELD + RECORD * tap] = level
-    s[WEIGHT + RECORD * tap] = level
+    s[s[PAIRS] + PAIR * tap + FIELD] = level
+    s[s[PAIRS] + PAIR * tap + WEIGHT] = level
     s[RESIDUAL + RECORD * tap] = 0
 
 
@@ -328,8 +382,8 @@ def _place(s: ptr32, tap: int, value: int) -> object:  # out of line
 def _start_again(s: ptr32) -> object:  # out of line
     """Section 4.2's reset. R is rebuilt as if the signal began with the delay line's contents."""
     taps = s[TAPS]
-    end = s[ROWS_END] + taps
-    for slot in range(s[ROWS], end):
+    end = s[RING_END] + taps
+    for slot in range(s[RING_END] - s[RING_LENGTH], end):
         s[slot] = 0
     for i in range(taps):
         record = RECORD * i
@@ -356,12 +410,12 @@ def _advance(s: ptr32, x: int, d: int, pace: int, limit: int) -> int:  # out of 
     shift = s[SHIFT]
     error = int(saturate(d - ((output + (128 >> shift)) >> (8 - shift))))
     # Scaling the error by the pace is the same as moving d toward the output.
-    learned = ((d << (8 - shift)) - s[FIELD_OUTPUT] + 128) >> 8
+    learned = ((d << (8 - shift)) - s[_FIELD_OUTPUT] + 128) >> 8
     learned = (int(clamp(learned, 0 - limit, limit)) * pace + (_FULL_PACE >> 1)) >> _PACE_BITS
-    _make_room(s, int(larger(int(magnitude(x)), int(magnitude(learned)))))
+    _make_room(s, x * x | learned * learned)
     _correlate(s, x)
     _observe(s, learned)
-    if pace and s[s[FIRST_ROW]]:
+    if pace and s[s[RING_END] + s[FIRST_ROW]]:
         if s[RESETS_ON] and int(_changed_abruptly(s, int(shifted(error, shift)))):
             _start_again(s)
         elif s[UPDATES]:
@@ -418,11 +472,12 @@ def reset(self: object) -> object:
     s = ptr32(_own_state(self))
     s[_FAMILY] |= _BUSY
     tabulate(s)
-    end = s[ROWS_END] + s[TAPS]
+    end = s[RING_END] + s[TAPS]
     for slot in range(SETTINGS_END, end):
         s[slot] = 0
     s[EXPONENT] = _LEAST_EXPONENT
-    s[FIRST_ROW] = s[ROWS] + s[TAPS] - 1
+    s[FIRST_ROW] = s[TAPS] - 1 - s[RING_LENGTH]
     for tap in range(s[TAPS]):
+        s[_TAP + RECORD * tap] = tap
         _place(s, tap, 0)
     s[_FAMILY] &= _BUSY - 1

@@ -10,7 +10,7 @@ The slots here are the first of AMFA's state.
 import micropython
 from micropython import const
 
-from .fixed import clamp, magnitude, rounded_quotient
+from .fixed import clamp, rounded_quotient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,13 +22,13 @@ LEVEL_LIST = const(3)  # the slot where the sorted levels start; 0 if they are e
 GAP_BITS = const(4)  # log2 of the smallest gap between levels, rounded down
 TABLE = const(5)  # the slot where exp(-i / 16) starts
 MEANS = const(14)  # the slot where `tabulate` puts its table; 0 for none
+TABULATED = const(15)  # that table serves minima within plus or minus this
 
 # State: K is COLD * 2^(COLD_BITS - 14), with COLD from 2^14 up to 2^15
 COLD = const(16)
 COLD_BITS = const(17)
 
 _TABLE_LENGTH = const(128)
-_ONE = const(16384)
 
 
 @micropython.viper
@@ -61,7 +61,7 @@ def _nearest_number(s: ptr32, value: int) -> int:
 
 
 @micropython.viper
-def nearest_level(s: ptr32, value: int) -> int:
+def nearest_level(s: ptr32, value: int) -> int:  # out of line
     return int(_level(s, int(_nearest_number(s, value))))
 
 
@@ -129,9 +129,15 @@ def tabulate(s: ptr32) -> object:
 
 @micropython.viper
 def is_tabulated(s: ptr32, minimum: int) -> int:
-    return s[MEANS] if int(magnitude(minimum)) < _ONE - (2 << s[GAP_BITS]) else 0
+    return int((minimum ^ (minimum >> 31)) < s[TABULATED])
 
 
 @micropython.viper
 def warm_mean(s: ptr32, minimum: int) -> int:
     return minimum + s[s[MEANS] + (minimum & ((1 << s[GAP_BITS]) - 1))]
+
+
+@micropython.viper
+def inner_level(s: ptr32, value: int) -> int:
+    """`nearest_level` for a tabulated mean, which is far from the ends."""
+    return ((value >> (s[GAP_BITS] - 1)) + 1) >> 1 << s[GAP_BITS]
