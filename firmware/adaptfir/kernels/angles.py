@@ -13,14 +13,15 @@ QUARTER_TURN = const(16384)
 @micropython.viper
 def cosine(angle: int) -> int:
     """Within 3e-4: an odd polynomial of a triangle wave."""
-    z = QUARTER_TURN - int(magnitude(int(signed16(angle))))
+    angle = int(signed16(angle))
+    z = QUARTER_TURN - (0 - angle if angle < 0 else angle)
     square = z * z >> 14
     return z * (51468 - ((42155 - (square * 4765 >> 14)) * square >> 15)) >> 15
 
 
 @micropython.viper
 def sine(angle: int) -> int:
-    return int(cosine(angle - QUARTER_TURN))
+    return int(cosine(QUARTER_TURN - angle))
 
 
 @micropython.viper

@@ -77,9 +77,9 @@ def _lock(s: ptr32) -> object:  # out of line
     largest = 0
     for h in range(s[COUNT]):
         limit = _WEIGHT_LIMIT * int(_set_lead(s, RECORD * h))
-        for slot in range(COSINE_WEIGHT + RECORD * h, EARLIER_SINE_WEIGHT + RECORD * h + 1):
-            weight = int(clamp(s[slot], 0 - limit, limit))
-            s[slot] = weight
+        for i in range(4):  # unroll 1
+            weight = int(clamp(s[COSINE_WEIGHT + RECORD * h + i], 0 - limit, limit))
+            s[COSINE_WEIGHT + RECORD * h + i] = weight
             largest |= int(magnitude(weight))
     down = int(larger(int(bit_length(largest)) - 12, 0))
     turn = 0
@@ -110,57 +110,71 @@ def _stage(s: ptr32, value: int, bits: int, slot: int) -> int:
 @micropython.viper
 def _high_pass(s: ptr32, error: int) -> int:
     """Second order, so that the weights learn nothing from an offset or a slow wave."""
-    if not s[AGE]:
+    if not s[AGE]:  # rarely
         s[BASELINE] = error << 12
     rest = int(_stage(s, error << 12, s[BASELINE_BITS], BASELINE))
     rest = int(_stage(s, rest, s[BASELINE_BITS], SLOPE))
-    return int(saturate((rest + 2048) >> 12))
+    return int(saturate(((rest >> 11) + 1) >> 1))
 
 
 @micropython.viper
 def _limited(s: ptr32, value: int) -> int:
     """Hum peaks in every span and a spike does not: the limit falls at once, and rises slowly."""
     limit = s[LIMIT]
-    s[PEAK] = int(larger(s[PEAK], int(magnitude(value))))
+    size = 0 - value if value < 0 else value
+    if size > s[PEAK]:  # rarely
+        s[PEAK] = size
     s[SPAN_AGE] += 1
-    if s[SPAN_AGE] >> s[BASELINE_BITS] > 1:
+    if s[SPAN_AGE] >> s[BASELINE_BITS] > 1:  # rarely
         s[LIMIT] = int(clamp(2 * s[PEAK], 0, 2 * limit - (limit >> 2))) + 2
         s[PEAK] = 0
         s[SPAN_AGE] = 0
-    return int(clamp(value, 0 - limit, limit))
+    if size > limit:  # rarely
+        return int(clamp(value, 0 - limit, limit))
+    return value
 
 
 @micropython.viper
-def _advance(s: ptr32, d: int) -> int:  # out of line
-    if s[_FAMILY] & _BUSY:
-        return d
+def _oscillate(s: ptr32) -> int:
+    """Moves the oscillator on, and returns the hum that the weights expect."""
     phase = (s[PHASE] + s[FREQUENCY]) & 0x3FFFFFFF
     s[PHASE] = phase
     phase >>= 6
     hum = 128
     for h in range(s[COUNT]):  # unroll 1
         angle = phase * s[HARMONIC + RECORD * h] >> 8
-        wave = int(cosine(angle))
-        s[COSINE + RECORD * h] = wave
-        hum += (s[COSINE_WEIGHT + RECORD * h] >> 13) * wave >> 6
         wave = int(sine(angle))
         s[SINE + RECORD * h] = wave
         hum += (s[SINE_WEIGHT + RECORD * h] >> 13) * wave >> 6
-    error = int(saturate(d - (hum >> 8)))
-    drive = int(_limited(s, int(_high_pass(s, error))))
+        wave = int(cosine(angle))
+        s[COSINE + RECORD * h] = wave
+        hum += (s[COSINE_WEIGHT + RECORD * h] >> 13) * wave >> 6
+    return hum >> 8
+
+
+@micropython.viper
+def _learn(s: ptr32, drive: int) -> object:
     down = s[STEP_BITS]
-    age = (s[AGE] & ((1 << (down - 2)) - 1)) + 1
-    s[AGE] = age
+    for h in range(s[COUNT]):  # unroll 1
+        # Times (1 + j LEAD)^2, which undoes what the high-pass does to this harmonic
+        across = ((drive * s[LEAD + RECORD * h] >> 10) + 1) >> 1
+        along = drive - (((across * s[LEAD + RECORD * h] >> 12) + 1) >> 1)
+        of_cosine = s[COSINE + RECORD * h] * along - s[SINE + RECORD * h] * across
+        of_sine = s[SINE + RECORD * h] * along + s[COSINE + RECORD * h] * across
+        s[COSINE_WEIGHT + RECORD * h] += ((of_cosine >> down) + 1) >> 1
+        s[SINE_WEIGHT + RECORD * h] += ((of_sine >> down) + 1) >> 1
+
+
+@micropython.viper
+def _advance(s: ptr32, d: int) -> int:  # out of line
+    if s[_FAMILY] & _BUSY:  # rarely
+        return d
+    error = int(saturate(d - int(_oscillate(s))))
+    drive = int(_limited(s, int(_high_pass(s, error))))
+    s[AGE] = (s[AGE] & ((1 << (s[STEP_BITS] - 2)) - 1)) + 1
     if not s[_FROZEN]:
-        for h in range(s[COUNT]):  # unroll 1
-            # Times (1 + j LEAD)^2, which undoes what the high-pass does to this harmonic
-            across = (drive * s[LEAD + RECORD * h] + 1024) >> 11
-            along = drive - ((across * s[LEAD + RECORD * h] + 4096) >> 13)
-            change = s[COSINE + RECORD * h] * along - s[SINE + RECORD * h] * across
-            s[COSINE_WEIGHT + RECORD * h] += ((change >> down) + 1) >> 1
-            change = s[SINE + RECORD * h] * along + s[COSINE + RECORD * h] * across
-            s[SINE_WEIGHT + RECORD * h] += ((change >> down) + 1) >> 1
-        if age >> (down - 2):
+        _learn(s, drive)
+        if s[AGE] >> (s[STEP_BITS] - 2):  # rarely
             _lock(s)
     return error
 
