@@ -62,11 +62,15 @@ MUTE_HOLD = const(43)  # hops for which it will not learn
 MUTED_HOPS = const(44)
 MUTED_ENERGY = const(45)  # d's, as a logarithm
 LAST_TAKEN = const(46)  # Q4
-X_LEVELS = const(47)  # its offset in Q13, and its last sample
+X_LEVELS = const(47)
 D_LEVELS = const(49)
 LINE_STARTED = const(51)
 LINE_ORIGIN = const(52)  # the line holds samples less its first, and so starts full of that one
 LINE_OLDEST = const(53)
+
+# In each pair of levels
+_OFFSET = const(0)  # Q13
+_LAST = const(1)  # sample
 
 # Hops of samples
 EARLIER_X = const(_SUPPRESSOR_END)  # lifted
@@ -111,20 +115,21 @@ def _lift(s: ptr32, levels: int, source: int, target: int) -> int:  # out of lin
     """The offset is the mean of all hops so far, up to 128. Returns whether a sample differed."""
     total = 0
     varies = 0
-    last = s[source + 0]
+    last = s[source + 0]  # a bare `source` would break a rule of docs/builds.md
     for i in range(_HOP):  # unroll 4
         total += s[source + i]
         varies |= s[source + i] ^ last
     if s[HOPS] > 1:
-        last = s[levels + 1]
-    offset = s[levels + 0] + int(rounded_quotient((total << 6) - s[levels + 0], s[HOPS]))
-    s[levels + 0] = offset
+        last = s[levels + _LAST]
+    offset = s[levels + _OFFSET]
+    offset += int(rounded_quotient((total << 6) - offset, s[HOPS]))
+    s[levels + _OFFSET] = offset
     offset = (offset + 2048) >> 12
     for i in range(_HOP):  # unroll 4
         value = s[source + i]
         s[target + i] = 16 * value - 14 * last - offset
         last = value
-    s[levels + 1] = last
+    s[levels + _LAST] = last
     return varies
 
 
@@ -138,10 +143,11 @@ def _excess_bits(s: ptr32, first: int) -> int:  # out of line
 
 
 @micropython.viper
-def _overlap(s: ptr32, other: int) -> int:  # out of line
-    """The logarithm of the size of the dot product of d and another hop, in LSB^2."""
-    down = int(_excess_bits(s, _HEARD))
-    other_down = int(_excess_bits(s, other))
+def _overlap(s: ptr32, down: int, other: int, other_down: int) -> int:  # out of line
+    """The logarithm of the size of the dot product of d and another hop, in LSB^2.
+
+    Each is shifted down by its excess bits.
+    """
     total = 0
     for i in range(_HOP):  # unroll 4
         total += (s[_HEARD + i] >> down) * (s[other + i] >> other_down)
@@ -149,13 +155,17 @@ def _overlap(s: ptr32, other: int) -> int:  # out of line
 
 
 @micropython.viper
-def _is_muted(s: ptr32, varies: int, heard: int, error: int) -> int:
+def _is_muted(s: ptr32, varies: int, heard: int, error: int, excess: int) -> int:
     """A d that is flat, or far under the estimate and unlike it, would unlearn a good path."""
     faint = int(error > heard + 4 * _OCTAVE)
+    unlike = 0
+    if faint and varies:
+        overlap = int(_overlap(s, excess, TAKEN, int(_excess_bits(s, TAKEN))))
+        unlike = int(2 * overlap < heard + error - _OCTAVE)
     if not varies:
         s[MUTE_HOLD] = _HOLD_HOPS
         s[MUTED_ENERGY] = heard
-    elif faint and 2 * int(_overlap(s, TAKEN)) < heard + error - _OCTAVE:
+    elif unlike:
         s[MUTED_HOPS] = int(clamp(s[MUTED_HOPS] + 1, 0, _MOST_MUTED_HOPS))
         s[MUTE_HOLD] = _HOLD_HOPS if s[MUTED_HOPS] < _MOST_MUTED_HOPS else 0
         s[MUTED_ENERGY] = heard
@@ -173,7 +183,7 @@ def _estimate(s: ptr32) -> object:  # out of line
     """Fills TAKEN, and the spectra of the echo and of the error."""
     for band in range(_BANDS):
         estimate_band(s, band)
-    exponent = int(to_frame(s, _ECHO_SPECTRUM, _TILE)) + 4
+    exponent = int(to_frame(s, _ECHO_SPECTRUM, _TILE, 0)) + 4
     up = int(clamp(exponent + 1, 0, 12))
     down = int(clamp(-1 - exponent, 0, 31))
     for i in range(_HOP):  # unroll 1
@@ -210,9 +220,10 @@ def _end_hop(s: ptr32) -> object:  # out of line
     varies = int(_lift(s, D_LEVELS, NEW_D, _HEARD))
     _estimate(s)
 
-    heard = int(log_sum(int(_overlap(s, _HEARD)), 0))
+    excess = int(_excess_bits(s, _HEARD))
+    heard = int(log_sum(int(_overlap(s, excess, _HEARD, excess)), 0))
     error = int(log_sum(int(mean_power(s, _ERROR_SPECTRUM)), 0))
-    if not s[_FROZEN] and not int(_is_muted(s, varies, heard, error)):
+    if not s[_FROZEN] and not int(_is_muted(s, varies, heard, error, excess)):
         _learn(s, heard, error)
 
     # An estimate that more than doubles the hop's energy is wrong, and less of it is used.

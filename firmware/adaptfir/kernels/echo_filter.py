@@ -33,6 +33,7 @@ _TILE_EXPONENT = const(0)
 _TILE_POWER = const(1)
 _TILE_BINS = const(2)
 _TILE = const(10)
+_EMPTY_EXPONENT = const(-50)
 _WORK = const(56)
 _BAND = const(8)
 _SPECTRA_END = const(632)
@@ -62,11 +63,13 @@ TILE_PROBE = const(_TILE + 1)  # see echo_watch.py
 WEIGHT_TILE = const(_TILE + 2)
 PARTITION = const(_BANDS * WEIGHT_TILE)
 
+# Logarithms
 LEAST_POWER = const(5 << 16)  # 32 LSB^2 in a bin: three times what rounding to 16 bits leaves
 SEVEN_EIGHTHS = const(-12625)
 _SIX = const(169408)
-_MOST_DRIFTED = const(10 << 16)
-_LEAST_SIZE = const(-11 << 16)  # of that bound, which any tile may gain when the path drifts
+_MOST_DRIFTED = const(10 << 16)  # that drift adds to an uncertainty in one hop
+_LEAST_SIZE = const(-11 << 16)  # of GAIN_BOUND, which any tile may gain when the path drifts
+
 _LOG2_E_Q8 = const(369)
 
 
@@ -111,7 +114,7 @@ def estimate_band(s: ptr32, band: int) -> object:  # out of line
     """Fills this band of the echo's spectrum and of the residuals."""
     first_w = s[WEIGHTS_AT] + band * WEIGHT_TILE
     end = first_w + s[PARTITIONS] * PARTITION
-    exponent = -200
+    exponent = 4 * _EMPTY_EXPONENT
     scale = 4 * _NOTHING
     x = int(newest(s)) + band * _TILE
     for w in range(first_w, end, PARTITION):
@@ -246,13 +249,14 @@ def tidy(s: ptr32, activity: int) -> object:  # out of line
         w = first_w + band * WEIGHT_TILE
         x_power = s[int(newest(s)) + band * _TILE + _TILE_POWER]
         unsure = int(log_sum(unsure, s[w + TILE_UNCERTAINTY] + x_power))
-        found = int(log_sum(found, int(tile_power(s, w)) + x_power))
+        s[w + _TILE_POWER] = int(tile_power(s, w))
+        found = int(log_sum(found, s[w + _TILE_POWER] + x_power))
     share = unsure - int(log_sum(unsure, found))
     fading = int(power_of(activity + 3 * share + 12 * _OCTAVE))  # Q16: 1/16 of the share cubed
     for band in range(_BANDS):
         s[first_w + band * WEIGHT_TILE + TILE_UNCERTAINTY] -= fading * _LOG2_E_Q8 >> 8
 
-    exponent = int(to_frame(s, first_w, WEIGHT_TILE))
+    exponent = int(to_frame(s, first_w, WEIGHT_TILE, 0))
     taps = int(_taps_in(s, s[TURN]))
     # Only what goes is transformed, or the FFT's own error would pile up where x never corrects it.
     for i in range(taps):  # unroll 1
@@ -268,7 +272,7 @@ def read_taps(state: object, path: object) -> object:
     """In Q13, into an array('i')."""
     s, taps = ptr32(state), ptr32(path)
     for partition in range(s[PARTITIONS]):
-        exponent = int(to_frame(s, s[WEIGHTS_AT] + partition * PARTITION, WEIGHT_TILE))
+        exponent = int(to_frame(s, s[WEIGHTS_AT] + partition * PARTITION, WEIGHT_TILE, 1))
         for i in range(int(_taps_in(s, partition))):
             taps[partition * _HOP + i] = int(shifted(s[_WORK + 2 * i], -13 - exponent))
 

@@ -44,6 +44,7 @@ PENDING = const(EARLIER_ERROR + _HOP)  # what is so far to be taken from the las
 SUPPRESSOR_END = const(PENDING + _HOP)
 
 _FRAME_POWERS = const(_RESIDUALS)  # once the residuals have been used
+_WINDOW_PEAK = const(_WINDOW_RISE + _HOP - 1)
 _RINGING = const(-10240)  # from hop to hop: 0.9
 _ESTIMATE_SHARE = const(-11 << 15)  # 1/23, and 1/2 for the window
 _NEAR_FROM_Q14 = const(9216)  # the unexplained share at which NEAR starts to rise
@@ -98,7 +99,7 @@ def suppress(s: ptr32, error: int, taken: int) -> object:  # out of line
     exponent = int(fit_frame(s)) - 4
     for i in range(_HOP):  # unroll 1
         s[_WORK + 2 * i] = (s[_WORK + 2 * i] * s[_WINDOW_RISE + i] + 2048) >> 12
-        s[_WORK + 2 * i + 1] = (s[_WORK + 2 * i + 1] * s[_WINDOW_RISE + 127 - i] + 2048) >> 12
+        s[_WORK + 2 * i + 1] = (s[_WORK + 2 * i + 1] * s[_WINDOW_PEAK - i] + 2048) >> 12
     to_spectrum(s, exponent, _ERROR_SPECTRUM, _TILE)
 
     unexplained = 2 * _NOTHING
@@ -110,10 +111,10 @@ def suppress(s: ptr32, error: int, taken: int) -> object:  # out of line
     for band in range(_BANDS):
         _keep_what_goes(s, band, 20 * (16384 - s[NEAR]))
 
-    down = int(clamp(7 - int(to_frame(s, _ERROR_SPECTRUM, _TILE)), 0, 31))
+    down = int(clamp(7 - int(to_frame(s, _ERROR_SPECTRUM, _TILE, 1)), 0, 31))
     for i in range(_HOP):  # unroll 1
         estimate = s[taken + i]
         rising = s[_WORK + 2 * i] * s[_WINDOW_RISE + i]
         s[taken + i] = s[PENDING + i] + (((rising >> down) + 1) >> 1)
-        falling = s[_WORK + 2 * i + 1] * s[_WINDOW_RISE + 127 - i]
+        falling = s[_WORK + 2 * i + 1] * s[_WINDOW_PEAK - i]
         s[PENDING + i] = estimate + (((falling >> down) + 1) >> 1)

@@ -59,7 +59,7 @@ _PROBED_BIN = const(4)
 _CHANCE_Q24 = const(5 << 18)  # 2.5 times the mean square of a probe that sees only noise
 _MOST_GAIN = const(8 << 16)  # that d's energy over x's is taken to show
 _QUIET_FAR = const(13 << 16)  # a hop of 8 LSB rms
-_THIRTY_ONE_32NDS = const(-3002)
+_THIRTY_ONE_32NDS = const(-3002)  # its logarithm
 
 
 @micropython.viper

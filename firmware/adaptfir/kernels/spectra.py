@@ -43,6 +43,7 @@ TWIDDLES = const(WORK + 2 * HOP)  # one for each group of butterflies
 PLACES = const(TWIDDLES + HOP)  # where in WORK the FFT leaves each even bin
 WINDOW_RISE = const(PLACES + HOP // 2)  # the first half of a sine window, Q12
 SPECTRA_END = const(WINDOW_RISE + HOP)
+_WORK_LAST = const(TWIDDLES - 2)  # the FFT leaves each odd bin as far before this
 
 
 @micropython.viper
@@ -164,8 +165,8 @@ def to_spectrum(s: ptr32, exponent: int, first: int, stride: int) -> object:  # 
             place = s[PLACES + 4 * band + i]
             s[BAND + 2 * i] = s[WORK + place]
             s[BAND + BAND_BINS + 2 * i] = 0 - s[WORK + 1 + place]
-            s[BAND + 2 * i + 1] = s[WORK + 254 - place]
-            s[BAND + BAND_BINS + 2 * i + 1] = s[WORK + 255 - place]
+            s[BAND + 2 * i + 1] = s[_WORK_LAST - place]
+            s[BAND + BAND_BINS + 2 * i + 1] = s[_WORK_LAST + 1 - place]
         pack_band(s, exponent, first + band * stride)
 
 
@@ -179,11 +180,13 @@ def mean_power(s: ptr32, first: int) -> int:  # out of line
 
 
 @micropython.viper
-def to_frame(s: ptr32, first: int, stride: int) -> int:  # out of line
-    """From 16 tiles to WORK. Returns the exponent."""
+def to_frame(s: ptr32, first: int, stride: int, stale: int) -> int:  # out of line
+    """From 16 tiles to WORK. Returns the exponent. `stale` tiles have outlived their powers."""
     sizes = _NOTHING
     for band in range(BANDS):
-        sizes = int(log_sum(sizes, int(tile_power(s, first + band * stride)) >> 1))
+        tile = first + band * stride
+        power = int(tile_power(s, tile)) if stale else s[tile + TILE_POWER]
+        sizes = int(log_sum(sizes, power >> 1))
     exponent = (sizes >> 16) - 14
     for band in range(BANDS):
         tile = first + band * stride
@@ -195,7 +198,7 @@ def to_frame(s: ptr32, first: int, stride: int) -> int:  # out of line
             s[WORK + place] = ((int(signed16(pair)) << up >> down) + 1) >> 1
             s[WORK + 1 + place] = 0 - ((((pair >> 16) << up >> down) + 1) >> 1)
             pair = s[tile + TILE_BINS + 2 * i + 1]
-            s[WORK + 254 - place] = ((int(signed16(pair)) << up >> down) + 1) >> 1
-            s[WORK + 255 - place] = (((pair >> 16) << up >> down) + 1) >> 1
+            s[_WORK_LAST - place] = ((int(signed16(pair)) << up >> down) + 1) >> 1
+            s[_WORK_LAST + 1 - place] = (((pair >> 16) << up >> down) + 1) >> 1
     _backward(s)
     return exponent - 7
