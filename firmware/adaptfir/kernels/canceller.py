@@ -46,7 +46,8 @@ _AGE = const(36)
 
 CANCELLER = const(0x400)  # the family's number
 
-LINE_AT = const(51)
+# State, after centring.py's
+LINE_AT = const(51)  # the oldest sample in the delay line
 ORIGIN = const(52)  # a delayed d waits less this, so that an empty line holds its first sample
 CREDIT = const(53)  # energy that the output may yet spend, in units of 2^CREDIT_BITS
 CREDIT_BITS = const(54)

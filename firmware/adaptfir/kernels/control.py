@@ -65,14 +65,16 @@ FLAT_TICKS = const(40)  # until a flat d is news again
 
 TICK = const(32)
 REVIEW = const(128)  # samples between looks at the slow powers
-UNCERTAIN = const(1 << 28)
-SILENCE = const(32)
+UNCERTAIN = const(1 << 28)  # the uncertainty when nothing is known
+SILENCE = const(32)  # a power
 _DRIFT_FLOOR_Q14 = const(164)  # 0.01: even a path of no gain may change
 _COHERENT_Q14 = const(4096)  # 0.25
 _LONGEST_CLIPPING = const(2048)
 _LONGEST_MUTE_TICKS = const(8192)
 _LONGEST_CATCH_UP_TICKS = const(512)
-_PROVEN_Q14 = const(16 << 14)
+_PROVEN_Q14 = const(16 << 14)  # the evidence that makes an output proven,
+_DOUBTED_Q8 = const(64)  # unless it is discounted this much
+_PACE_BITS = const(9)
 _HALF_STEP = const(1 << 23)
 FLAT = const(3)  # repeats of one value in d that stop the filter until the next tick
 _FLAT_MEMORY_TICKS = const(32)
@@ -136,7 +138,7 @@ def _has_dropped(s: ptr32, d: int) -> int:
     output = int(_variance(output, s[D_TOTAL] - s[E_TOTAL]))
     if s[REPEATS] == TICK:  # no live signal is that still, so a faint output will do
         return int(d < int(clamp(output, 0, SILENCE >> 1)))
-    if d >= output >> 9 or s[DISCOUNT] >= 64 or s[Y_EVIDENCE] < _PROVEN_Q14:
+    if d >= output >> 9 or s[DISCOUNT] >= _DOUBTED_Q8 or s[Y_EVIDENCE] < _PROVEN_Q14:
         return 0
     path_power = int(ratio(s[SLOW_D] + SILENCE, s[SLOW_X] + SILENCE, 20))
     return int(d < int(product(path_power, s[X_POWER], 26)))
@@ -230,16 +232,17 @@ def _restrain(s: ptr32) -> object:  # out of line
     x_power = s[X_POWER]
     e_power = int(clamp(s[E_POWER] + SILENCE, 0, 1 << 29))
     explained = int(product(uncertainty, x_power >> 1, 27))
-    share = int(ratio(explained, (explained + e_power) - (explained >> 29), 24))
+    total = explained + e_power - (explained >> 29)  # kept under 2^30
+    share = int(ratio(explained, total, 24))
     s[PACE] = _FULL_PACE
     if s[DAMPED]:
         if s[TICKS_LOST] and s[SPEED] <= _HALF_STEP:
             s[PACE] = 2 * _FULL_PACE
-        step = int(product(share, s[SPEED] * (s[PACE] >> 9), 24))
+        step = int(product(share, s[SPEED] * (s[PACE] >> _PACE_BITS), 24))
     else:
         speed = int(_speed(s, x_power, e_power))
         step = int(clamp(share >> 2, 0, speed))
-        s[PACE] = int(clamp(int(ratio(step, speed, 9)), 0, _FULL_PACE))
+        s[PACE] = int(clamp(int(ratio(step, speed, _PACE_BITS)), 0, _FULL_PACE))
         uncertainty = int(clamp(uncertainty, 0, int(ratio(e_power, x_power >> 1, 31))))
 
     # It is taken to learn 32 times more slowly than on white noise.

@@ -29,7 +29,7 @@ _SENSOR_ENABLED = const(2)
 _FREE_RUNNING = const(8)
 _READY = const(1 << 8)
 _EMPTY = const(1 << 8)
-_FIFO_WITH_DMA = const(1 << 24 | 9)
+_FIFO_WITH_DMA = const(1 << 24 | 9)  # enabled, and asking for DMA at one result
 
 _ADDRESS_AND_TRIGGER = const(11)  # of a DMA channel's registers
 
@@ -68,9 +68,8 @@ class ByDma:
             ByDma.running.stop()
         self._ring, self._slots, self._slot_bytes = ring, slots, 2 * len(ring) // slots
         self._first_address = uctypes.addressof(ring)
-        room = zeros(
-            "i", 2 * slots
-        )  # DMA wraps around a list that starts at a multiple of its size
+        # DMA wraps around a list that starts at a multiple of its size.
+        room = zeros("i", 2 * slots)
         self._list = memoryview(room)[-uctypes.addressof(room) % (4 * slots) // 4 :]
         self._list_address = uctypes.addressof(self._list)
         self._fill, self._next = fill, following = rp2.DMA(), rp2.DMA()

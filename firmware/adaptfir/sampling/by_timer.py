@@ -34,7 +34,9 @@ class ByTimer:
 
     def __init__(self, pins: "tuple[Any, ...]", rate_hz: int, number: "int | None") -> None:
         if rate_hz * len(pins) > _MOST_READINGS:
-            raise ValueError("with a timer, rate_hz times the pins must be at most 20000")
+            raise ValueError(
+                "with a timer, rate_hz times the pins must be at most %d" % _MOST_READINGS
+            )
         adcs = (p if hasattr(p, "read_u16") else ADC(Pin(p)) for p in pins)
         self._readers = [adc.read_u16 for adc in adcs]
         self.places = range(len(pins))
