@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,31 @@ FIELD_REACH = 1.5  # a parabola's minimum is held within this
 HOTTEST = 0.25  # R_kk / c for the paper's first c of 1e4, at its signal level
 COOLING = 0.7
 MOST_SWEEPS = 52
+JUMP = 6  # of the error's power, that sets off a reset,
+LEAST_CHANGE = 2.0**-13  # if it also rises by this share of x's
 
 # What the compiled loops keep between samples, besides arrays
 COST, CURSOR, AGE, FAST_POWER, SLOW_POWER, RESETS = range(6)
+
+
+class Settings(NamedTuple):
+    levels: Floats
+    forgetting: float
+    warm: float  # the real-time schedule's coldness, which the full one must reach
+    updates: int  # 0 is the full schedule
+    auto_reset: bool
+    gain: float
+    loading_share: float
+    reach: float
+
+
+class Learned(NamedTuple):
+    x: Floats  # the delay line
+    v: Floats  # the mean field
+    w: Floats  # its nearest levels
+    matrix: Floats
+    residual: Floats
+    kept: Floats
 
 
 @compiled
@@ -80,9 +102,10 @@ def move(
 
 @compiled
 def _changed_abruptly(error: float, kept: Floats, taps: int, floor: float) -> bool:
+    """Section 4.2."""
     kept[AGE] += 1
     kept[FAST_POWER] += (error**2 - kept[FAST_POWER]) / 4
-    if kept[AGE] > 2 * taps and kept[FAST_POWER] > 6 * kept[SLOW_POWER] + floor:
+    if kept[AGE] > 2 * taps and kept[FAST_POWER] > JUMP * kept[SLOW_POWER] + floor:
         return True
     window = min(max(2 ** math.floor(math.log2(kept[AGE])) / 2, 1), 128)
     kept[SLOW_POWER] += (error**2 - kept[SLOW_POWER]) / window
@@ -105,15 +128,53 @@ def _start_again(
 
 
 @compiled
-def _anneal(
-    xs: Floats,
-    ds: Floats,
-    arrays: tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats],
-    settings: tuple[float, float, float, float, float, float, float, int, bool],
+def _update(k: int, coldness: float, loading: float, settings: Settings, learned: Learned) -> bool:
+    """Gives one tap its Boltzmann mean. Returns whether its level changed."""
+    _, v, w, matrix, residual, kept = learned
+    minimum = v[k] + residual[k] / (matrix[k, k] + loading)
+    minimum = min(max(minimum, -settings.reach), settings.reach)
+    move(k, boltzmann_mean(settings.levels, minimum, coldness), v, matrix, residual, kept, loading)
+    earlier, w[k] = w[k], nearest_level(settings.levels, v[k])
+    return bool(w[k] != earlier)
+
+
+@compiled
+def _anneal(loading: float, settings: Settings, learned: Learned) -> None:
+    """The paper's schedule: sweeps from hot, until the weights are stable."""
+    coldness = HOTTEST
+    for _ in range(MOST_SWEEPS):
+        moved = False
+        for k in range(len(learned.w)):
+            moved |= _update(k, coldness, loading, settings, learned)
+        if not moved and coldness >= settings.warm:
+            return
+        coldness /= COOLING
+
+
+@compiled
+def _track(loading: float, settings: Settings, learned: Learned) -> None:
+    """The real-time schedule: the largest residual leads, but not twice running."""
+    residual, kept = learned.residual, learned.kept
+    served = -1
+    for turn in range(settings.updates):
+        k = turn % len(residual)
+        for i in range(len(residual)):
+            if abs(residual[i]) > abs(residual[k]):
+                k = i
+        if k == served:
+            k = int(kept[CURSOR] + 1) % len(residual)
+            kept[CURSOR] = k
+        else:
+            served = k
+        _update(k, settings.warm, loading, settings, learned)
+
+
+@compiled
+def _process(
+    xs: Floats, ds: Floats, pace: float, limit: float, settings: Settings, learned: Learned
 ) -> Floats:
-    levels, x, v, w, matrix, residual, kept = arrays
-    forgetting, warm, gain, loading_share, reach, pace, limit, updates, auto_reset = settings
-    taps = len(w)
+    x, v, w, matrix, residual, kept = learned
+    forgetting, gain, taps = settings.forgetting, settings.gain, len(w)
     errors = np.empty(len(xs))
     for n in range(len(xs)):
         y = field_y = 0.0
@@ -122,39 +183,20 @@ def _anneal(
             y += w[i] * x[i]
             field_y += v[i] * x[i]
         errors[n] = min(max(ds[n] - gain * y, -FULL_SCALE), FULL_SCALE - 1)
-        learned = pace * min(max(ds[n] / gain - field_y, -limit), limit)
-        observe(x, learned, matrix, residual, kept, forgetting)
-        loading = loading_share * max(matrix[0, 0], kept[COST])
+        field_error = pace * min(max(ds[n] / gain - field_y, -limit), limit)
+        observe(x, field_error, matrix, residual, kept, forgetting)
+        loading = settings.loading_share * max(matrix[0, 0], kept[COST])
         if not pace or matrix[0, 0] <= loading / 32:
             continue
-        floor = matrix[0, 0] * (1 - forgetting) * 2**-13
-        if auto_reset and _changed_abruptly(errors[n] / gain, kept, taps, floor):
+        floor = matrix[0, 0] * (1 - forgetting) * LEAST_CHANGE
+        if settings.auto_reset and _changed_abruptly(errors[n] / gain, kept, taps, floor):
             _start_again(x, matrix, residual, kept, forgetting)
             v[:] = 0
-            w[:] = nearest_level(levels, 0.0)
-            continue
-
-        coldness = warm if updates else HOTTEST
-        served, stable = -1, True
-        for turn in range(updates or MOST_SWEEPS * taps):
-            k = turn % taps
-            if updates:  # the largest residual leads, but not twice running
-                for i in range(taps):
-                    k = i if abs(residual[i]) > abs(residual[k]) else k
-                if k == served:
-                    k = int(kept[CURSOR] + 1) % taps
-                    kept[CURSOR] = k
-                else:
-                    served = k
-            minimum = v[k] + residual[k] / (matrix[k, k] + loading)
-            mean = boltzmann_mean(levels, min(max(minimum, -reach), reach), coldness)
-            move(k, mean, v, matrix, residual, kept, loading)
-            stable = stable and w[k] == nearest_level(levels, mean)
-            w[k] = nearest_level(levels, mean)
-            if not updates and k == taps - 1:
-                if stable and coldness >= warm:
-                    break
-                coldness, stable = coldness / COOLING, True
+            w[:] = nearest_level(settings.levels, 0.0)
+        elif settings.updates:
+            _track(loading, settings, learned)
+        else:
+            _anneal(loading, settings, learned)
     return errors
 
 
@@ -190,11 +232,14 @@ class AmfaReference:
         return 4 / 4.0 ** math.floor(math.log2(np.diff(self.levels).min()))
 
     def process(self, x: Floats, d: Floats, restraint: Restraint = UNRESTRAINED) -> Floats:
+        schedule = self.warm, self.updates, self.auto_reset
+        settings = Settings(
+            self.levels, self.forgetting, *schedule, self.gain, self.loading_share, self.reach
+        )
         arrays = self.line, self.field, self.weights, self.matrix, self.residual, self.kept
         held = float(restraint.pace), float(restraint.limit)
-        constants = self.forgetting, self.warm, self.gain, self.loading_share, self.reach
-        settings = *constants, *held, self.updates, self.auto_reset
-        return _anneal(x.astype(np.float64), d.astype(np.float64), (self.levels, *arrays), settings)
+        x, d = x.astype(np.float64), d.astype(np.float64)
+        return _process(x, d, *held, settings, Learned(*arrays))
 
 
 class AmfaModel(FilterModel):
@@ -322,13 +367,12 @@ class AmfaModel(FilterModel):
             yield from agree("after a reset, residual", device.residual, 0)
             yield from agree("after a reset, weight", device.weights, cleared)
         kept, error = start.kept.copy(), e / start.gain
-        floor = energy * (1 - start.forgetting) * 2**-13
+        floor = energy * (1 - start.forgetting) * LEAST_CHANGE
         due = start.auto_reset and _changed_abruptly(error, kept, self.taps, floor)
         doubt = 32 * unit + (abs(error) + 1) * (1 + bool(self.shift))
-        saturates = (
-            abs(error) + 1
-        ) ** 2 >= 2**28 * least_unit  # the exponent may fall and then rise
-        near_tie = abs(kept[FAST_POWER] - 6 * start.kept[SLOW_POWER] - floor) <= doubt
+        # The exponent may fall and then rise.
+        saturates = (abs(error) + 1) ** 2 >= 2**28 * least_unit
+        near_tie = abs(kept[FAST_POWER] - JUMP * start.kept[SLOW_POWER] - floor) <= doubt
         armed = start.auto_reset and kept[AGE] > 2 * self.taps
         if was_reset != due and not (armed and (near_tie or saturates)):
             yield f"it {'started' if was_reset else 'did not start'} again, unlike the reference"

@@ -10,18 +10,27 @@ import numpy as np
 
 from ..vectors import FULL_SCALE, Floats
 from .canceller_bounds import decision_faults
-from .canceller_reference import TICK, CancellerReference, Centring, Control, guard
+from .canceller_reference import (
+    GUARD_MARGIN,
+    TICK,
+    CancellerReference,
+    Centring,
+    Control,
+    Powers,
+    guard,
+)
 from .floats import Restraint, agree, saturated
 from .model import Case, FilterModel, Inputs, Model, Recipe, State
 from .settings import Keywords, Setting
 from .signals import Stretch, stretches, tour
 from .spec import FilterSpec
 
+_INNER = "filter."  # starts the names of the filter's fields
 _MOST_ERRORS_TRIED = 4
 
 
 def _inner(fields: State) -> State:
-    return {name[7:]: values for name, values in fields.items() if name.startswith("filter.")}
+    return {name.removeprefix(_INNER): fields[name] for name in fields if name.startswith(_INNER)}
 
 
 def _restraint(state: State) -> Restraint:
@@ -43,7 +52,7 @@ class CancellerModel(Model):
         self.delay: int = self.chosen["delay"]
         self.latency, self.lead = max(-self.delay, 0), max(self.delay, 0) + TICK
         self.step_label = inner.step_label
-        self.step_fields = ("restraint", *(f"filter.{name}" for name in inner.step_fields))
+        self.step_fields = ("restraint", *(_INNER + name for name in inner.step_fields))
 
     @classmethod
     def from_keywords(cls, keywords: Keywords) -> Model:
@@ -85,7 +94,7 @@ class CancellerModel(Model):
         control.uncertainty = state["uncertainty"][0] / 2**28
         control.x_power, control.e_power = state["x_power"][0], state["e_power"][0]
         control.path_power = state["path_power"][0] / 2**14
-        control.slow = tuple(state["slow_powers"])
+        control.slow = Powers(*state["slow_powers"])
         control.mute, control.mute_ticks = 4 * state["mute"][0], int(state["mute"][1])
         control.last_d, control.repeats, control.flat_ticks = map(int, state["flatness"])
         control.hold, control.allowance, control.worse_reviews, control.ticks_lost = (
@@ -134,7 +143,7 @@ class CancellerModel(Model):
             yield f"the output is {e}; the reference has {outputs(round(error))[1]:.1f}"
         elif len(fitting) <= _MOST_ERRORS_TRIED and -FULL_SCALE < e < FULL_SCALE - 1:
             left = d[0] - (raw[0] - e)
-            credit = reference.credit + 17 / 16 * d[0] ** 2 - left**2
+            credit = reference.credit + GUARD_MARGIN * d[0] ** 2 - left**2
             reference.credit = min(credit, 2**29 * (unit - 1))
             samples = [(x, d, np.array([n], float)) for n in fitting]
             faults = (self._learning_faults(reference, before, after, s) for s in samples)

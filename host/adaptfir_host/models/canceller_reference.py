@@ -29,6 +29,15 @@ def _output_power(dd: float, ee: float, de: float) -> float:
     return min(max(dd + ee - 2 * de, 0), 2 * FULL_SCALE**2)
 
 
+class Powers(NamedTuple):
+    """Means of x^2, d^2, e^2 and d e."""
+
+    xx: float = 0.0
+    dd: float = 0.0
+    ee: float = 0.0
+    de: float = 0.0
+
+
 class Tick(NamedTuple):
     """Means of the centred signals, and of their products."""
 
@@ -130,7 +139,7 @@ class Control:
     x_power: float = 0.0
     e_power: float = 0.0
     path_power: float = 0.0
-    slow: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)  # x^2, d^2, e^2 and d e
+    slow: Powers = field(default_factory=Powers)  # over 32 ticks
     worse_reviews: int = 0
     hold: int = 0  # samples until a clipped x has left the filter
     allowance: int = 0  # samples for which clipping may yet hold it
@@ -184,7 +193,7 @@ class Control:
             return min(tick.y_variance, 2 * SILENCE)
         if self.discount >= 1 / 4 or self.y_evidence < 16:
             return 0.0
-        usual = self.x_power * (self.slow[1] + SILENCE) / (self.slow[0] + SILENCE)
+        usual = self.x_power * (self.slow.dd + SILENCE) / (self.slow.xx + SILENCE)
         return min(tick.y_variance / 512, usual / 16)
 
     def notice_mute(self, tick: Tick) -> None:
@@ -194,13 +203,14 @@ class Control:
         if self.mute > 4 * SILENCE:  # a d that is not silent may hold a quieter path
             self.mute_ticks -= 1
             if self.mute_ticks <= 0:
-                self.mute, self.slow = 0.0, (self.slow[0], 0.0, *self.slow[2:])
+                self.mute, self.slow = 0.0, self.slow._replace(dd=0.0)
         elif not self.mute and variance < self.mute_threshold(tick):
             self.mute, self.mute_ticks = variance, LONGEST_MUTE_TICKS
 
     def measure(self, tick: Tick) -> None:
         self.e_power = max(tick.ee, self.e_power + (tick.ee - self.e_power) / 4)
-        self.slow = tuple(s + (now - s) / 32 for s, now in zip(self.slow, tick[3:], strict=True))
+        latest = tick.xx, tick.dd, tick.ee, tick.de
+        self.slow = Powers(*(s + (now - s) / 32 for s, now in zip(self.slow, latest, strict=True)))
 
     def evidence_scale(self, tick: Tick) -> float:
         return max(self.e_power + SILENCE, tick.yy / 256)
@@ -228,6 +238,7 @@ class Control:
         return diverged
 
     def speed_at(self, x_rms: float, e_rms: float) -> float:
+        """The step at which NLMS would learn as fast as the filter does at full pace."""
         step, x_order, e_order, *_ = self.speed
         relative = min(step * (x_rms / e_rms) ** e_order, 32)
         return float(relative * (x_rms / FULL_SCALE) ** (x_order - e_order) + 2**-24)
@@ -258,13 +269,13 @@ class Control:
 
     @property
     def output_power(self) -> float:
-        return _output_power(*self.slow[1:]) + SILENCE
+        return _output_power(self.slow.dd, self.slow.ee, self.slow.de) + SILENCE
 
     @property
     def coherence(self) -> float:
         """The share of the error that follows the output: none of a wanted signal does."""
-        _, _, e, de = self.slow
-        return min((de - e) ** 2 / ((e + SILENCE) * self.output_power), 1)
+        ee, de = self.slow.ee, self.slow.de
+        return min((de - ee) ** 2 / ((ee + SILENCE) * self.output_power), 1)
 
     def _review(self) -> bool:
         """Notices a changed path, or a filter that has diverged."""
@@ -279,8 +290,8 @@ class Control:
         self.worse_reviews = self.worse_reviews + 1 if e > 3 * d else 0
         if self.worse_reviews < self.patience:
             return False
-        self.e_power = self.slow[1]
-        self.slow = self.slow[0], *[self.e_power] * 3
+        self.e_power = self.slow.dd
+        self.slow = self.slow._replace(ee=self.slow.dd, de=self.slow.dd)
         self.uncertainty, self.worse_reviews = 1.0, 0
         self.y_evidence = self.ey_evidence = 0.0
         return True
@@ -295,6 +306,7 @@ def _centred(samples: Floats, centre: int) -> tuple[Floats, float]:
 
 @compiled
 def _add_products(sums: Floats, x: Floats, d: Floats, e: Floats) -> None:
+    """To the sums that make a Tick, after x's and d's own."""
     for k in range(len(d)):
         for at, term in enumerate((e[k], x[k] * x[k], d[k] * d[k], e[k] * e[k], d[k] * e[k])):
             sums[2 + at] += term
@@ -310,6 +322,15 @@ def guard(e: Floats, d: Floats, discount: float, credit: float) -> tuple[Floats,
             taken[k] = 0
         credit -= (d[k] - taken[k]) ** 2
     return taken, credit
+
+
+@compiled
+def _through_ring(line: Floats, at: int, samples: Floats) -> tuple[Floats, int]:
+    older = np.empty(len(samples))
+    for k in range(len(samples)):
+        older[k], line[at] = line[at], samples[k]
+        at = (at + 1) % len(line)
+    return older, at
 
 
 @dataclass
@@ -387,16 +408,8 @@ class CancellerReference:
         if self.control.decide(tick, reviewing=not self.age):
             self.filter.reset()
         self.carry_credit(tick)
-        self.centring.recentre(tick, self.control.slow[0], bool(self.control.mute))
+        slow = self.control.slow
+        self.centring.recentre(tick, slow.xx, bool(self.control.mute))
         if not self.age:
             self.centring.measure_wander()
-            self.centring.window = self.centring.reviewed_window(*self.control.slow[1:3])
-
-
-@compiled
-def _through_ring(line: Floats, at: int, samples: Floats) -> tuple[Floats, int]:
-    older = np.empty(len(samples))
-    for k in range(len(samples)):
-        older[k], line[at] = line[at], samples[k]
-        at = (at + 1) % len(line)
-    return older, at
+            self.centring.window = self.centring.reviewed_window(slow.dd, slow.ee)

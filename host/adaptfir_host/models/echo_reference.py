@@ -21,6 +21,12 @@ NOTHING = 2.0**-100
 PROBED_BINS = slice(4, None, BAND_BINS)
 HOLD_HOPS, MOST_MUTED_HOPS = 32, 1024
 LEAST_SHARE = 2.0**-8  # of the error that the residual explains, summed over the bands
+USUAL_DRIFT, MOST_DRIFT = 2.0**-15, 1 / 4  # the share of the path's power that is new in a hop
+QUIET_FAR = 2.0**13  # the energy of a hop of 8 LSB rms
+RINGING = 2 ** (-5 / 32)  # of a leftover, from hop to hop
+ESTIMATE_SHARE = 2**-5.5  # that is taken to be left over: 1/23, and 1/2 for the window
+NEAR_FROM = 9 / 16  # the unexplained share of the error at which somebody starts to be near
+LEAST_GAIN = 2.0**-6
 
 Spectrum = Any  # complex
 
@@ -149,8 +155,8 @@ class Watch:
     def drift(self) -> float:
         followed = (power(self.cross) / (self.estimated + 2**-10)).sum()
         excess = max(followed - 3 / 64 * (BANDS - self.estimated.sum()), 0)
-        usual = 2**-15 * max(self.activity(), 1 / 8)
-        return float(min(usual + 4 * excess / (self.estimated.sum() + 2**-6), 1 / 4))
+        usual = USUAL_DRIFT * max(self.activity(), 1 / 8)
+        return float(min(usual + 4 * excess / (self.estimated.sum() + 2**-6), MOST_DRIFT))
 
     def probe(self, history: Spectrum, error: Spectrum) -> None:
         products = history[:, PROBED_BINS].conj() * error[PROBED_BINS]
@@ -164,7 +170,7 @@ class Watch:
         return least
 
     def activity(self) -> float:
-        return min(4 * self.slow_far / (self.loudest_far + 2**13), 1)
+        return min(4 * self.slow_far / (self.loudest_far + QUIET_FAR), 1)
 
 
 @dataclass
@@ -176,8 +182,12 @@ class Mute:
 
     def holds(self, is_flat: bool, heard: float, error: float, overlap: float) -> bool:
         """`overlap` is the dot product of d and the estimate."""
-        ratios = error / heard / 16, 2 * overlap**2 / heard / error, heard / self.energy / 16
-        self.margins = tuple(np.log(np.array([*ratios, heard / error / 2]) + NOTHING))
+        faintness = error / heard / 16
+        likeness = 2 * overlap**2 / heard / error
+        revival = heard / self.energy / 16
+        cancellation = heard / error / 2
+        ratios = np.array([faintness, likeness, revival, cancellation])
+        self.margins = tuple(np.log(ratios + NOTHING))
         faint, alike, revived, cancels = (margin > 0 for margin in self.margins)
         if is_flat:
             self.hold, self.energy = HOLD_HOPS, heard
@@ -203,13 +213,13 @@ class Suppressor:
         """All that is to be taken from the hop before this one."""
         frame = to_spectrum(self.earlier_error * _WINDOW[:HOP], error * _WINDOW[HOP:])
         self.earlier_error, heard = error, power(frame)
-        ringing = 2 ** (-5 / 32) * self.leftovers + NOTHING
-        self.leftovers = np.maximum(np.maximum(power(echo) / 2**5.5, residual / 2), ringing)
+        ringing = RINGING * self.leftovers + NOTHING
+        self.leftovers = np.maximum(np.maximum(power(echo) * ESTIMATE_SHARE, residual / 2), ringing)
         unexplained = np.maximum(heard - 4 * self.leftovers, 0).sum() / (heard.sum() + NOTHING)
-        self.near = min(max(4 * (unexplained - 9 / 16), 15 / 16 * self.near), 1)
+        self.near = min(max(4 * (unexplained - NEAR_FROM), 15 / 16 * self.near), 1)
         leftovers = self.leftovers * 32 ** (1 - self.near)
         ratio = 7 / 8 * self.passed / leftovers + np.maximum(heard / leftovers - 1, 0) / 8
-        gain = np.maximum(ratio / (1 + ratio), 2**-6)
+        gain = np.maximum(ratio / (1 + ratio), LEAST_GAIN)
         self.passed = gain**2 * heard
         going = to_frame(frame * (1 - gain)) * _WINDOW
         taken: Floats = self.pending + going[:HOP]
@@ -278,9 +288,11 @@ class EchoReference:
         taken = LOWERING @ np.append(self.last_taken, taken)
         self.outputs, self.last_taken = saturated(came - taken), taken[-1]
 
-    def _learn(self, error: Spectrum, echo: Spectrum, residual: Floats, *energies: float) -> None:
+    def _learn(
+        self, error: Spectrum, echo: Spectrum, residual: Floats, heard: float, left: float
+    ) -> None:
         kalman, watch = self.kalman, self.watch
-        novelty = watch.note_energies(power(kalman.history[0]).mean() / 2 + 1, *energies)
+        novelty = watch.note_energies(power(kalman.history[0]).mean() / 2 + 1, heard, left)
         watch.follow(error, echo)
         self.share = kalman.learn(error, residual, watch.drift(), watch.gain_bound)
         watch.probe(kalman.history, error)

@@ -31,6 +31,7 @@ def _adapt(
     settings: Floats,
     state: Floats,
 ) -> tuple[Floats, tuple[float, float, float, float]]:
+    """In the paper's symbols: w += mu f(e) g(x), and a = beta + c is the normaliser."""
     sign_error, sign_data, normalised = kind
     rho, low, high, leak, gain, pace, limit, damping = settings
     mu, beta, last_f, last_a = state
@@ -186,9 +187,9 @@ class GradientModel(FilterModel):
 
     def _speed(self) -> Speed:
         """x and the error each scale an update, unless their sign is taken or it is normalised."""
-        step = (
-            self.step * (1 if self.normalised else self.taps) * 2 ** (self.shift * self.sign_error)
-        )
+        step = self.step if self.normalised else self.step * self.taps
+        if self.sign_error:
+            step *= 2**self.shift
         x_order = self.sign_error if self.normalised else 2 - self.sign_data
         is_nlms = self.normalised and not (self.sign_error or self.sign_data)
         return Speed(min(step, 32), x_order, self.sign_error, is_nlms)
@@ -307,9 +308,8 @@ class GradientModel(FilterModel):
     def step_size(self, state: State, restraint: Restraint = UNRESTRAINED) -> float:
         step = restraint.pace * state["step"][0] / 2**24
         if self.normalised:
-            norm = (
-                state["energy"][0] / 2**20 if self.speed.damped else state["magnitude"][0] / 2**15
-            )
+            squares, sizes = state["energy"][0] / 2**20, state["magnitude"][0] / 2**15
+            norm = sizes if self.sign_error or self.sign_data else squares
             step *= norm / (norm + state["beta"][0] / 2**20 + restraint.damping)
         return float(step)
 

@@ -50,6 +50,30 @@ def _drive(e: float, kept: Floats, window: float) -> float:
 
 
 @compiled
+def _end_tick(
+    harmonics: Floats,
+    weights: Floats,
+    earlier: Floats,
+    leads: Floats,
+    frequency: float,
+    window: float,
+) -> float:
+    """Returns the weights' turn in radians. Weights that turn show that the frequency is off."""
+    turn, power = 0.0, 1e-9
+    for h in range(len(harmonics)):
+        slope = math.tan(math.pi * harmonics[h] * frequency) * (window - 1)
+        # A harmonic that aliases below the corner is left among the slow waves.
+        leads[h], limit = (1 / slope, AMPLITUDE_LIMIT) if abs(slope) > 1 else (0.0, 0.0)
+        c = min(max(weights[h, 0], -limit), limit)
+        s = min(max(weights[h, 1], -limit), limit)
+        turn += (earlier[h, 1] * c - earlier[h, 0] * s) / harmonics[h]
+        power += c * c + s * s
+        weights[h, 0] = earlier[h, 0] = c
+        weights[h, 1] = earlier[h, 1] = s
+    return min(max(turn / power, -1.0), 1.0)
+
+
+@compiled
 def _cancel(
     ds: Floats,
     harmonics: Floats,
@@ -77,20 +101,10 @@ def _cancel(
             weights[h, 1] += change.imag
 
         kept[AGE] += 1
-        if kept[AGE] % tick == 0:  # weights that turn show that the frequency is off
-            turn, power = 0.0, 1e-9
-            for h in range(len(harmonics)):
-                slope = math.tan(math.pi * harmonics[h] * kept[FREQUENCY]) * (window - 1)
-                # A harmonic that aliases below the corner is left among the slow waves.
-                leads[h], limit = (1 / slope, AMPLITUDE_LIMIT) if abs(slope) > 1 else (0.0, 0.0)
-                c = min(max(weights[h, 0], -limit), limit)
-                s = min(max(weights[h, 1], -limit), limit)
-                turn += (earlier[h, 1] * c - earlier[h, 0] * s) / harmonics[h]
-                power += c * c + s * s
-                weights[h, 0] = earlier[h, 0] = c
-                weights[h, 1] = earlier[h, 1] = s
-            change = min(max(turn / power, -1), 1) * step / 4 / (2 * math.pi)
-            kept[FREQUENCY] = min(max(kept[FREQUENCY] + change, lowest), highest)
+        if kept[AGE] % tick == 0:
+            turn = _end_tick(harmonics, weights, earlier, leads, kept[FREQUENCY], window)
+            frequency = kept[FREQUENCY] + turn * step / 4 / (2 * math.pi)
+            kept[FREQUENCY] = min(max(frequency, lowest), highest)
     return errors
 
 
@@ -220,11 +234,8 @@ class HumModel(Model):
             yield from agree("lead", device.leads, reference.leads, bounds_of_leads)
         else:
             yield from agree("lead", device.leads, start.leads)
-        drive_bound = 3 * (
-            min(start.kept[LIMIT], FULL_SCALE, expected[PEAK] or np.inf) * SINE_ERROR
-            + error_bound
-            + 1
-        )
+        drive = min(start.kept[LIMIT], FULL_SCALE, expected[PEAK] or np.inf)
+        drive_bound = 3 * (drive * SINE_ERROR + error_bound + 1)
         weight_bound = self.step * drive_bound + 2**-13
         yield from agree("weight", device.weights, reference.weights, weight_bound)
         yield from agree("earlier weight", device.earlier, reference.earlier, weight_bound)

@@ -18,6 +18,7 @@ from .notch_reference import (
     EMPTY_BIN,
     FREQUENCY,
     LEVEL_MEMORY,
+    LOUDNESS,
     PACE,
     PHASE,
     SIZE,
@@ -88,26 +89,28 @@ class NotchModel(Model):
         yield from agree("the output", e, reference.cancel(np.array(inputs, float))[0], error_bound)
         yield from agree("the age", device.age, reference.age)
         yield from agree("sample", device.samples[: device.age], reference.samples[: device.age])
-        bounds = (
-            error_bound / self.frame + 2**-11,
-            *[8 * (error_bound + 1) / self.frame + 1 / 8] * 2,
-        )
+        loudness_bound = self._loudness_bound(error_bound)
+        bounds = error_bound / self.frame + 2**-11, loudness_bound, loudness_bound
         yield from agree("baseline or loudness", device.kept, reference.kept, bounds)
         tone_bounds = self._tone_bounds(start, reference, error_bound, abs(inputs[0]))
         if not reference.age:
             yield from self._spectrum_faults(reference, device)
             frequencies = reference.tones[:, FREQUENCY].copy()
-            if np.any(np.abs(frequencies * self.frame % 1 - 0.5) < tone_bounds[:, 0] * self.frame):
+            from_edge = np.abs(frequencies * self.frame % 1 - 0.5)
+            if np.any(from_edge < tone_bounds[:, FREQUENCY] * self.frame):
                 return  # a tone is on the edge between two bins
             reference.turns, reference.levels = device.turns, device.levels
             reference.choose()
             new = reference.tones[:, FREQUENCY] != frequencies
             offsets = np.abs(reference.tones[new, FREQUENCY] * self.frame % 1 - 0.5)
             if np.any(np.minimum(offsets, np.abs(offsets - 0.25)) < _ANGLE_ERROR):
-                return
+                return  # a new tone could be put in either of two bins
             tone_bounds[new, FREQUENCY] = _ANGLE_ERROR / self.frame
             tone_bounds[:, SIZE] = 0.07 * reference.tones[:, SIZE] + 1 / 16
         yield from agree("number of a tone", device.tones, reference.tones, tone_bounds)
+
+    def _loudness_bound(self, error_bound: float) -> float:
+        return float(8 * (error_bound + 1) / self.frame + 1 / 8)
 
     def _tone_bounds(
         self, start: NotchReference, reference: NotchReference, error_bound: float, size: float
@@ -123,7 +126,7 @@ class NotchModel(Model):
             reach = 1 + np.abs(start.tones[:, EARLIER_COSINE:SIZE]).max(axis=1) / sizes
             turn_bounds = 2 * reach**2 * (2**-9 + 2 * weight_bounds / sizes + 2**-17 / sizes**2)
             bounds[:, FREQUENCY] = turn_bounds * steps / (8 * np.pi) + 2**-27
-            loudness_bound = (8 * (error_bound + 1) / self.frame + 1 / 8) / (reference.kept[1] + 1)
+            loudness_bound = self._loudness_bound(error_bound) / (reference.kept[LOUDNESS] + 1)
             bounds[:, PACE] = tones[:, PACE] * 2 * loudness_bound + 2**-10
         return bounds
 

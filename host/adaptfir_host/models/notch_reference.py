@@ -119,9 +119,8 @@ class NotchReference:
         powers, phases = np.abs(bins) ** 2, np.angle(bins) / (2 * np.pi)
         turned = np.exp(2j * np.pi * (phases - self.phases)) * (powers >= EMPTY_BIN)
         self.turns += (turned - self.turns) / TURN_MEMORY
-        self.levels += (
-            np.maximum(np.log2(powers + 1) + 4 - 2 * up, 0) - self.levels
-        ) / LEVEL_MEMORY
+        levels = np.maximum(np.log2(powers + 1) + 4 - 2 * up, 0)  # a bin holds 1/4 of an amplitude
+        self.levels += (levels - self.levels) / LEVEL_MEMORY
         self.phases = phases
 
     def bins_in_use(self) -> Floats:
@@ -145,7 +144,9 @@ class NotchReference:
             at = max(found, key=levels.__getitem__)
             to_beat = np.where(used, levels[used] + STRONGER, -1)
             if levels[at] > to_beat.min():
-                self.tones[np.argmin(to_beat)] = [self.frequency_at(at), *[0] * 7]
+                tone = self.tones[np.argmin(to_beat)]
+                tone[:] = 0
+                tone[FREQUENCY] = self.frequency_at(at)
         used = self.bins_in_use()
         self.tones[:, SIZE] = np.where(used, 2 ** (levels[used] / 2), 0)
 
