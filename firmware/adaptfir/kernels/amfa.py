@@ -116,9 +116,12 @@ def _not_negative(value: int) -> int:
 def _move_exponent(s: ptr32, up: int) -> object:  # out of line
     """Adds `up`, which is at least -1, to the exponent."""
     s[EXPONENT] += up
+    left = int(up < 0)
+    right = up + left
+    half = 1 << right >> 1
     for i in range(s[TAPS]):  # unroll 1
-        s[RESIDUAL + RECORD * i] = int(shifted(s[RESIDUAL + RECORD * i], up))
-        s[CORRELATION + RECORD * i] = int(shifted(s[CORRELATION + RECORD * i], up))
+        s[RESIDUAL + RECORD * i] = ((s[RESIDUAL + RECORD * i] << left) + half) >> right
+        s[CORRELATION + RECORD * i] = ((s[CORRELATION + RECORD * i] << left) + half) >> right
     _divide(s, s[RING_END] - s[RING_LENGTH], s[RING_END] + s[TAPS], up)
     _divide(s, COST, LOADING + 1, up)
     _divide(s, FAST_POWER, SLOW_POWER + 1, up)
@@ -129,6 +132,7 @@ def _move_exponent(s: ptr32, up: int) -> object:  # out of line
 
 @micropython.viper
 def _divide(s: ptr32, first: int, end: int, bits: int) -> object:  # out of line
+    """By 2^bits, rounded, where `bits` is at least -1."""
     if bits < 0:
         for i in range(end - first):  # unroll 4
             s[first + i] <<= 1
