@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -226,7 +227,7 @@ class AmfaReference:
         self.residual = np.zeros(self.taps)
         self.kept = np.zeros(6)
 
-    @property
+    @cached_property
     def warm(self) -> float:
         """The coldness at which a level one gap from the minimum has the factor exp(-4)."""
         return 4 / 4.0 ** math.floor(math.log2(np.diff(self.levels).min()))

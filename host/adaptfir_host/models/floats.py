@@ -59,17 +59,13 @@ def agree(
     what: str, device: ArrayLike, reference: ArrayLike, bound: ArrayLike = 0
 ) -> Iterator[str]:
     """Yields a fault if any of the device's numbers is further off than its bound."""
-    if np.ndim(reference) and np.shape(device) != np.shape(reference):
-        yield f"{what}: there are {np.size(device)}; the reference has {np.size(reference)}"
+    found, expected = np.multiply(device, 1.0), np.multiply(reference, 1.0)  # real or complex
+    if expected.ndim and found.shape != expected.shape:
+        yield f"{what}: there are {found.size}; the reference has {expected.size}"
         return
-    found, expected, bounds = np.broadcast_arrays(
-        *(
-            np.asarray(v, complex if np.iscomplexobj(v) else float)
-            for v in (device, reference, bound)
-        )
-    )
-    excess = np.abs(found - expected) - bounds - 1e-11 * np.abs(expected)  # floats round too
-    if not np.all(excess <= 0):
+    excess = abs(found - expected) - bound - 1e-11 * abs(expected)  # floats round too
+    if not (excess <= 0).all():
+        found, expected, bounds = np.broadcast_arrays(found, expected, np.multiply(bound, 1.0))
         worst = int(np.argmax(excess))
         where = f"{what} {worst}" if found.size > 1 else what
         within = f" within {bounds.flat[worst]:.3g}" if bounds.flat[worst] else ""
