@@ -82,14 +82,18 @@ class _Agent:
             return _FAILED, b""
 
 
-def serve(long_bytes: int, polls: bool) -> None:
+def serve(long_bytes: int, polls: bool, side_line: int) -> None:
     """Answers requests until the host says to quit, or somebody else wants the REPL.
 
-    With `long_bytes`, frames are long ones that hold up to so many.
+    With `long_bytes`, frames are long ones that hold up to so many. They go through the
+    open file whose number is `side_line`, unless that is 0.
     """
     agent = _Agent(long_bytes or _RESULT_PIECE)
     receiver = Receiver(polls)
-    receive = receive_long if long_bytes else receiver.receive
+    incoming: Any = sys.stdin.buffer
+    outgoing: Any = sys.stdout.buffer
+    if side_line:
+        incoming = outgoing = open(side_line, "r+b")  # noqa: SIM115
     expected = 0
     keys = b""
     answers: list[Any] = [None, None]  # kept, so that a repeated request is never run twice
@@ -99,9 +103,9 @@ def serve(long_bytes: int, polls: bool) -> None:
         termios.setraw(0)  # type: ignore[attr-defined]
     micropython.kbd_intr(-1)
     try:
-        send(0, _IDLE)
+        send(0, _IDLE, b"", outgoing)
         while agent.commands.serving:
-            request = receive()
+            request = receive_long(incoming) if long_bytes else receiver.receive()
             if request is None:
                 if receiver.noise.endswith(WANTS_REPL):  # mpremote waits for this line
                     sys.stdout.buffer.write(b"raw REPL; CTRL-B to exit\r\n>")
@@ -119,7 +123,7 @@ def serve(long_bytes: int, polls: bool) -> None:
                 expected = (expected + 1) & 255
             if (expected - 1 - sequence) & 255 < 2:
                 status, payload = answers[sequence & 1]
-                send(sequence, status, payload)
+                send(sequence, status, payload, outgoing)
             else:
                 send(sequence, _SKIPPED)
     finally:

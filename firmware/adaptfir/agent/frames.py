@@ -22,17 +22,17 @@ def _check(content: "bytes | bytearray") -> bytes:
     return hashlib.sha256(content).digest()[:4]  # a CRC32 would be a big integer
 
 
-def send(sequence: int, status: int, payload: bytes = b"") -> None:
+def send(sequence: int, status: int, payload: bytes = b"", line: "Any" = sys.stdout.buffer) -> None:
     low, high = len(payload) & 255, len(payload) >> 8
     parity = sequence ^ status ^ low ^ high ^ 0xFF
     frame = bytes((0x5A, sequence, status, low, high, parity)) + payload
-    sys.stdout.buffer.write(frame + _check(frame))
+    line.write(frame + _check(frame))
 
 
-def receive_long() -> "Request":
+def receive_long(line: "Any") -> "Request":
     """From a line that loses nothing, and whose host cannot die alone."""
-    sequence, kind, size = struct.unpack("<BBH", sys.stdin.buffer.read(4))
-    return sequence, kind, sys.stdin.buffer.read(size)
+    sequence, kind, size = struct.unpack("<BBH", line.read(4))
+    return sequence, kind, line.read(size)
 
 
 class Receiver:

@@ -14,9 +14,11 @@ from ..errors import DeviceError, LinkError
 from . import link
 from .abilities import poll_sees_input
 from .repl import Repl
+from .side_line import SideLine
 from .upload import explained, hold_in_ram
 
 RESULT_HEADER = struct.Struct("<I")
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 _IN_RAM = "_adaptfir_agent"
 _LONG_FRAME_BYTES, _LONG_FRAME_BYTES_ON_A_BOARD = 16384, 1024
 
@@ -30,7 +32,7 @@ class Raised(DeviceError):
 
 
 def command_bytes(command: Iterable[Any], attached: bytes = b"") -> bytes:
-    return json.dumps(list(command), separators=(",", ":")).encode() + b"\n" + attached
+    return _COMPACT.encode(list(command)).encode() + b"\n" + attached
 
 
 def _load_into_ram(repl: Repl, platform: Platform) -> None:
@@ -46,7 +48,13 @@ def _load_into_ram(repl: Repl, platform: Platform) -> None:
 
 class Agent:
     def __init__(
-        self, repl: Repl, platform: Platform, patience_s: float, reliable: bool, installed: bool
+        self,
+        repl: Repl,
+        platform: Platform,
+        patience_s: float,
+        reliable: bool,
+        installed: bool,
+        side_line: SideLine | None,
     ) -> None:
         """A `reliable` line loses nothing."""
         if not installed:
@@ -55,9 +63,10 @@ class Agent:
         longest = _LONG_FRAME_BYTES if platform.is_unix else _LONG_FRAME_BYTES_ON_A_BOARD
         long_bytes = longest if reliable else 0
         polls = not reliable and poll_sees_input(repl)
+        number = side_line.their_number if side_line else 0
         for _ in range(3):
-            repl.start(f"import {module} as a;a.serve({long_bytes},{int(polls)})")
-            self.link = link.Link(repl.port, patience_s, long_bytes)
+            repl.start(f"import {module} as a;a.serve({long_bytes},{int(polls)},{number})")
+            self.link = link.Link(side_line or repl.port, patience_s, long_bytes)
             if self.link.wait_for_agent():
                 return
             if not self.link.text:

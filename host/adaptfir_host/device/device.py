@@ -24,11 +24,14 @@ from .agent import Agent, Raised
 from .feeding import Feeder, packed, unpacked
 from .feeding import Progress as Progress
 from .repl import Repl
+from .side_line import SideLine
 
 Block = FilterSpec | OwnBlock
 
 _OBJECTIONS = ("ValueError", "TypeError", "MemoryError", "AttributeError")
 _FILE_PIECE = 1024
+_FIELD_SIZES = struct.Struct("<BI")
+_ITEMS = {size: np.dtype(f"<i{size}") for size in (1, 2, 4)}
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Connection:
     platform: Platform
     build: str
     install: Callable[[], None] | None = None  # if it does not have this release's firmware yet
+    side_line: SideLine | None = None
 
 
 def block_inputs(block: Block, x: ArrayLike | None, d: ArrayLike) -> tuple[Samples, ...]:
@@ -74,6 +78,7 @@ class Device:
         self._kinds_made: set[str] = set()
         self._repl = connection.repl
         self._install = connection.install
+        self._side_line = connection.side_line
         self._wanted_build = wanted
         self._owned = owned  # a process of ours, on a line that loses nothing
         self._running: Agent | None = None
@@ -264,12 +269,13 @@ class Device:
         content, at, fields = self._agent.call(["fields", int(learned), names]), 0, {}
         try:
             while at < len(content):
-                header = struct.Struct(f"<B{content[at]}sBI")
-                _, name, item_bytes, count = header.unpack_from(content, at)
-                items = np.frombuffer(content, f"<i{item_bytes}", count, at + header.size)
-                fields[name.decode()] = items.astype(np.float64)
-                at += header.size + items.nbytes
-        except (struct.error, TypeError, ValueError):
+                sizes_at = at + 1 + content[at]
+                item_bytes, count = _FIELD_SIZES.unpack_from(content, sizes_at)
+                items_at = sizes_at + _FIELD_SIZES.size
+                items = np.frombuffer(content, _ITEMS[item_bytes], count, items_at)
+                fields[content[at + 1 : sizes_at].decode()] = items.astype(np.float64)
+                at = items_at + items.nbytes
+        except (struct.error, KeyError, ValueError):
             raise DeviceError("the device's state cannot be read; try `adaptfir flash`") from None
         return fields
 
@@ -322,7 +328,9 @@ class Device:
             # A board compiles the source build as it imports it.
             patience_s = self._repl.timeout_s * (5 if self.build == "source" else 1)
             installed = self._install is None
-            self._running = Agent(self._repl, self.platform, patience_s, self._owned, installed)
+            self._running = Agent(
+                self._repl, self.platform, patience_s, self._owned, installed, self._side_line
+            )
         return self._running
 
     def _stop_agent(self) -> None:

@@ -19,6 +19,7 @@ import serial
 
 from ..errors import LinkError
 from .repl import RESET_ADVICE, port_errors
+from .side_line import SideLine
 
 SAMPLES, PUT, CALL, GET = range(4)
 DONE, FAILED, SKIPPED, IDLE = range(4)
@@ -51,7 +52,9 @@ def _check(content: bytes | bytearray) -> bytes:
 
 
 class Link:
-    def __init__(self, port: serial.SerialBase, timeout_s: float, long_bytes: int = 0) -> None:
+    def __init__(
+        self, port: serial.SerialBase | SideLine, timeout_s: float, long_bytes: int = 0
+    ) -> None:
         """With `long_bytes`, frames are long ones that hold up to so many."""
         self.payload_bytes = long_bytes or PAYLOAD_BYTES
         self.result_piece = long_bytes or _RESULT_PIECE

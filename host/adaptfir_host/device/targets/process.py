@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import serial
@@ -24,8 +25,8 @@ def end(process: "subprocess.Popen[bytes]") -> None:
         pass
 
 
-def on_pty(stack: ExitStack, command: list[str]) -> serial.SerialBase:
-    """Starts a program on a pty, and returns a port for the other side."""
+def on_pty(stack: ExitStack, command: list[str], files: Sequence[int] = ()) -> serial.SerialBase:
+    """Starts a program on a pty, and returns a port for the other side. It inherits `files`."""
     if sys.platform == "win32":
         raise DeviceError("this target needs a pty, which Windows lacks; use --target pico-sim")
     ours, theirs = os.openpty()
@@ -42,7 +43,12 @@ def on_pty(stack: ExitStack, command: list[str]) -> serial.SerialBase:
         os.set_blocking(port.fileno(), False)
         launcher = [*ON_TERMINAL, *command]
         process = subprocess.Popen(
-            launcher, stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
+            launcher,
+            stdin=theirs,
+            stdout=theirs,
+            stderr=theirs,
+            pass_fds=files,
+            start_new_session=True,
         )
         stack.callback(end, process)
     finally:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -17,6 +18,7 @@ from ...files import cache_dir
 from ...progress import note
 from ..device import Connection
 from ..repl import Repl
+from ..side_line import SideLine
 from .process import on_pty
 
 _OLDEST = (1, 27)  # the first with a raw REPL on a pty
@@ -77,7 +79,11 @@ def interpreter() -> str:
 
 def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float) -> Connection:
     program = interpreter()
-    repl = Repl(on_pty(stack, [program]), timeout_s, paced=False)
+    ours, theirs = socket.socketpair()
+    stack.enter_context(ours)
+    with theirs:
+        repl = Repl(on_pty(stack, [program], [theirs.fileno()]), timeout_s, paced=False)
+        side_line = SideLine(ours, theirs.fileno(), repl.port)
     try:
         repl.await_banner()
         platform = repl.platform()
@@ -88,4 +94,4 @@ def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
     build = platform.choose(wanted)
     path = [str(unpacked(build, platform, firmware)), ".frozen"]  # the last has asyncio
     repl.evaluate("0", f"import sys;sys.path[:]={path}")
-    return Connection(repl, platform, build)
+    return Connection(repl, platform, build, side_line=side_line)
