@@ -16,8 +16,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-# One more than the cores, since many tests wait for a slow line or a time-out.
-TEST_WORKERS = min((os.cpu_count() or 1) + 1, 8)
+# More than the cores, since many tests wait for a slow line or a time-out.
+TEST_WORKERS = min((os.cpu_count() or 1) + 2, 8)
 
 TASKS: dict[str, list[list[str]]] = {
     "demo": [["-m", "adaptfir_host", "demo"]],

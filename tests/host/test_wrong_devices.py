@@ -53,7 +53,8 @@ def fails_both(device, spec):
     family = type(spec.model)
     checks = selfcheck.all_checks()
     names = [case.name for case in family.cases()]
-    names.append(f"{family.class_name} at the limits of its settings")
+    # It takes as long as a case, and sees most faults of a constructor.
+    names.insert(1, f"{family.class_name} at the limits of its settings")
     results = (selfcheck.run_check(name, checks[name], device) for name in names)
     faults = (fault for result in results for fault in result.faults)
     assert any(not fault.startswith("known bits") for fault in faults), spec
