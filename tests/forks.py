@@ -20,7 +20,7 @@ from pathlib import Path
 
 _LIBRARIES = [
     *("edfio", "littlefs", "matplotlib.backends.backend_agg", "mpy_cross", "rich.console"),
-    *("rich.progress", "rich.table", "scipy.io", "scipy.io.wavfile"),
+    *("rich.progress", "rich.table", "scipy.io", "scipy.io.wavfile", "scipy.signal"),
 ]
 _NOT_THE_COMMANDS = ("__main__", "emulator", "pytest_plugin")
 

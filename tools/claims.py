@@ -107,11 +107,12 @@ def against_rls(
     change: bool = False,
     reset: bool = False,
     with_reference: bool = True,
+    first_stop: int = 0,
 ) -> AgainstRls:
     spec = FilterSpec("amfa", taps, {"schedule": schedule, "auto_reset": reset})
     source, count = persson(taps, CHANGE_AT), CHANGE_AT + 400 * change
     ensemble = run_ensemble(
-        device, spec, source, AMFA_UNIT, runs, count, every, with_reference=with_reference
+        device, spec, source, AMFA_UNIT, runs, count, every, None, with_reference, first_stop
     )
     x, d, _, paths = map(np.array, zip(*ensemble.runs, strict=True))
     errors, weights = rls(x, d, taps, forgetting=0.99, delta=1e-4)

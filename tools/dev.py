@@ -21,10 +21,7 @@ TEST_WORKERS = min((os.cpu_count() or 1) + 2, 8)
 
 TASKS: dict[str, list[list[str]]] = {
     "demo": [["-m", "adaptfir_host", "demo"]],
-    "test": [
-        ["-m", "compileall", "-q", "host"],  # once, where each process would do it again
-        ["-m", "pytest", "-n", str(TEST_WORKERS), "--dist", "worksteal"],
-    ],
+    "test": [["-m", "pytest", "-n", str(TEST_WORKERS), "--dist", "worksteal"]],
     "lint": [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
     "python": [[]],
 }
@@ -50,10 +47,11 @@ def main() -> None:
         print(__doc__, file=sys.stderr)
         sys.exit(2)
     install()
+    if task == "test":  # or each of its hundreds of processes would compile the sources again
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for command in TASKS[task]:
         folder = ROOT if task in ("test", "lint") else None
-        given = [] if "compileall" in command else options
-        if status := subprocess.call([PYTHON, *command, *given], cwd=folder):
+        if status := subprocess.call([PYTHON, *command, *options], cwd=folder):
             sys.exit(status)
 
 

@@ -43,7 +43,15 @@ def test_amfa_matches_rls_without_its_transient(device, taps, schedule):
 def test_a_reset_recovers_sooner_than_rls(device, schedule, share):
     """All 100 runs: the curve is flat where it crosses, so a smaller ensemble scatters widely."""
     amfa, rls = claims.against_rls(
-        device, 8, schedule, 100, 4, change=True, reset=True, with_reference=False
+        device,
+        8,
+        schedule,
+        100,
+        4,
+        change=True,
+        reset=True,
+        with_reference=False,
+        first_stop=claims.CHANGE_AT,
     ).recoveries()
     assert amfa <= share * rls < 400
 

@@ -82,18 +82,15 @@ class _Agent:
             return _FAILED, b""
 
 
-def serve(long_bytes: int, polls: bool, side_line: int) -> None:
+def serve(long_bytes: int, polls: bool, side_line: "Any") -> None:
     """Answers requests until the host says to quit, or somebody else wants the REPL.
 
     With `long_bytes`, frames are long ones that hold up to so many. They go through the
-    open file whose number is `side_line`, unless that is 0.
+    file `side_line`, if there is one.
     """
     agent = _Agent(long_bytes or _RESULT_PIECE)
     receiver = Receiver(polls)
-    incoming: Any = sys.stdin.buffer
-    outgoing: Any = sys.stdout.buffer
-    if side_line:
-        incoming = outgoing = open(side_line, "r+b")  # noqa: SIM115
+    incoming, outgoing = side_line or sys.stdin.buffer, side_line or sys.stdout.buffer
     expected = 0
     keys = b""
     answers: list[Any] = [None, None]  # kept, so that a repeated request is never run twice

@@ -14,7 +14,7 @@ from ..errors import DeviceError, LinkError
 from . import link
 from .abilities import poll_sees_input
 from .repl import Repl
-from .side_line import SideLine
+from .side_line import THEIR_END, SideLine
 from .upload import explained, hold_in_ram
 
 RESULT_HEADER = struct.Struct("<I")
@@ -63,9 +63,9 @@ class Agent:
         longest = _LONG_FRAME_BYTES if platform.is_unix else _LONG_FRAME_BYTES_ON_A_BOARD
         long_bytes = longest if reliable else 0
         polls = not reliable and poll_sees_input(repl)
-        number = side_line.their_number if side_line else 0
+        line = THEIR_END if side_line else None
         for _ in range(3):
-            repl.start(f"import {module} as a;a.serve({long_bytes},{int(polls)},{number})")
+            repl.start(f"import {module} as a;a.serve({long_bytes},{int(polls)},{line})")
             self.link = link.Link(side_line or repl.port, patience_s, long_bytes)
             if self.link.wait_for_agent():
                 return

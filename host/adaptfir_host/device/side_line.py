@@ -7,14 +7,14 @@ import serial
 
 from .repl import PORT_TIMEOUT_S, bytes_waiting
 
+THEIR_END = "_adaptfir_line"  # the global that holds the device's open file
 _MOST_PRINTED = 2000  # bytes kept, for the message if the agent stops
 
 
 class SideLine:
     """Reads and writes like a port. What the device prints is given only when no frame comes."""
 
-    def __init__(self, ours: socket.socket, their_number: int, port: serial.SerialBase) -> None:
-        self.their_number = their_number  # of the file that the device has for it
+    def __init__(self, ours: socket.socket, port: serial.SerialBase) -> None:
         self._socket = ours
         self._port = port
         self._printed = b""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,14 +44,15 @@ def run_ensemble(
     every: int,
     watch: Watch | None = None,
     with_reference: bool = True,
+    first_stop: int = 0,
 ) -> Ensemble:
     """`unit` is the share of full scale that stands for the paper's 1. Run k is seeded by k.
 
-    After each `every` samples it reads the weights, and calls `watch`. Unless it is run
-    `with_reference`, the reference's curves are NaN.
+    After each `every` samples, from `first_stop` on, it reads the weights and calls `watch`.
+    Unless it is run `with_reference`, the reference's curves are NaN.
     """
     scale, gain = FULL_SCALE * unit, 2 ** spec.settings.get("shift", 0)
-    stops = np.arange(every, count + 1, every)
+    stops = np.arange(first_stop or every, count + 1, every)
     made = [source(np.random.default_rng(seed), stops[-1]) for seed in range(runs)]
     errors = np.full((2, runs, stops[-1]), np.nan)
     weight_errors = np.full((2, runs, len(stops)), np.nan)
@@ -60,8 +62,8 @@ def run_ensemble(
         x, d = quantise(run.x * scale), quantise(run.d * scale)
         device.call("method", "reset")
         reference = spec.model.reference()
-        for i, stop in enumerate(stops):
-            part = slice(stop - every, stop)
+        for i, (start, stop) in enumerate(pairwise([0, *stops.tolist()])):
+            part = slice(start, stop)
             for n, side in enumerate((device, reference) if with_reference else (device,)):
                 errors[n, k, part] = side.process(x[part], d[part])
                 weights = gain * np.array(side.weights)

@@ -18,7 +18,7 @@ from ...files import cache_dir
 from ...progress import note
 from ..device import Connection
 from ..repl import Repl
-from ..side_line import SideLine
+from ..side_line import THEIR_END, SideLine
 from .process import on_pty
 
 _OLDEST = (1, 27)  # the first with a raw REPL on a pty
@@ -82,8 +82,8 @@ def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
     ours, theirs = socket.socketpair()
     stack.enter_context(ours)
     with theirs:
-        repl = Repl(on_pty(stack, [program], [theirs.fileno()]), timeout_s, paced=False)
-        side_line = SideLine(ours, theirs.fileno(), repl.port)
+        number = theirs.fileno()
+        repl = Repl(on_pty(stack, [program], [number]), timeout_s, paced=False)
     try:
         repl.await_banner()
         platform = repl.platform()
@@ -93,5 +93,5 @@ def start(stack: ExitStack, wanted: str | None, firmware: Path, timeout_s: float
         raise DeviceError(f"{program} has no raw REPL; {_ADVICE}") from None
     build = platform.choose(wanted)
     path = [str(unpacked(build, platform, firmware)), ".frozen"]  # the last has asyncio
-    repl.evaluate("0", f"import sys;sys.path[:]={path}")
-    return Connection(repl, platform, build, side_line=side_line)
+    repl.evaluate("0", f"import sys;sys.path[:]={path};{THEIR_END}=open({number},'r+b')")
+    return Connection(repl, platform, build, side_line=SideLine(ours, repl.port))
