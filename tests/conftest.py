@@ -1,4 +1,5 @@
 import gc
+import itertools
 import json
 import os
 import shutil
@@ -30,9 +31,26 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def waits(item):
+    """For a cable, a time-out or the emulated Pico's clock"""
+    on_a_cable = item.path.stem in ("test_link", "test_flash", "test_boards")
+    return on_a_cable or bool({"pico_image", "relay", "esp32"} & set(item.fixturenames))
+
+
 def pytest_collection_modifyitems(items):
-    """The emulated Pico's slow tests go first, or they would leave a core idle at the end."""
-    items.sort(key=lambda item: "pico_image" not in item.fixturenames)
+    """Each worker starts on its share of the list. Those beyond the cores get the tests that
+    mostly wait first, since at the end these would leave the cores idle."""
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    spare = max(workers - os.cpu_count(), 1)
+    waiting = [item for item in items if waits(item)]
+    busy = iter([item for item in items if not waits(item)])
+    ordered = []
+    for worker in range(spare):
+        ordered += waiting[worker::spare]
+        ordered += itertools.islice(
+            busy, max(len(items) * (worker + 1) // workers - len(ordered), 0)
+        )
+    items[:] = [*ordered, *busy]
     gc.freeze()  # or the collector would search the imports and the tests again and again
     gc.set_threshold(100_000)  # the compiler makes many objects, and few cycles
 

@@ -76,8 +76,6 @@ class Forks:
 
 
 def _load():
-    import typer
-
     import adaptfir_host
     from adaptfir_host.app.cli import app
     from adaptfir_host.models.model import all_models
@@ -88,7 +86,8 @@ def _load():
         if not any(part in name for part in _NOT_THE_COMMANDS):
             with contextlib.suppress(ImportError):  # some have no wheels for some platforms
                 importlib.import_module(name)
-    typer.main.get_command(app)  # which imports more
+    with contextlib.suppress(adaptfir_host.InputError):  # parsing a command imports more
+        app(["replay", "absent.run"], standalone_mode=False)
     vectors = [vector.astype(float) for vector in identification(1, 64, 4)]
     for family in all_models():  # numba loads a reference's code at its first call
         model = family.example().model

@@ -6,7 +6,7 @@ from array import array
 import pytest
 from rp2040py.rp2040 import RP2040
 
-from adaptfir_host import FilterSpec, open_target, time_block
+from adaptfir_host import open_target
 from adaptfir_host.models.signals import identification
 
 pytest.importorskip("numba")
@@ -108,13 +108,24 @@ def test_the_divider_and_the_spin_locks(pair):
 
 
 def test_either_core_times_a_filter_alike(pico_image, monkeypatch):
+    x, d = (array("h", vector.tolist()) for vector in identification(1, 64, 8))
+    script = f"""from array import array
+from time import ticks_diff, ticks_us
+from adaptfir import NLMS
+f, x, d, e = NLMS(32), {x}, {d}, {d}
+def run():
+    began = ticks_us()
+    for _ in range(12):
+        f.process(x, d, e)
+    return ticks_diff(ticks_us(), began), list(e)"""
     found = []
     for core in ("compiled", "rp2040py"):
         monkeypatch.setenv("ADAPTFIR_PICO_CORE", core)
-        with open_target("pico-sim") as device:
-            found.append(time_block(device, FilterSpec("nlms", 32), *identification(1, 128, 8)))
-    # The host's bytes come at no fixed time, and the Pico's clock counts whole microseconds.
-    assert found[0]["cycles"] == pytest.approx(found[1]["cycles"], abs=4)
+        with open_target("pico-sim") as device, device.prompt() as repl:
+            found.append(repl.evaluate("run()", script))
+    (our_us, our_e), (their_us, their_e) = found
+    assert our_e == their_e
+    assert our_us == pytest.approx(their_us, abs=1)  # the clock counts whole microseconds
 
 
 def test_pio_runs_though_only_rp2040pys_loop_moves_it(pico_image):
