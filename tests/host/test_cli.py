@@ -113,6 +113,23 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
     assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="(.*?)"', page))
 
 
+def test_the_report_gives_the_weights_factor_for_the_recordings_units(device, tmp_path):
+    x = identification(1, 3000, 1)[0] / 1000
+    options = "--filter nlms --taps 1 --set shift=1 --bare --report page.html --record a.run"
+    cli(
+        "run",
+        save_table(tmp_path / "in.csv", x, 7 * x + 50),
+        *options.split(),
+        cwd=tmp_path,
+        **NO_PICO,
+    )
+    factor = re.search(r"the weights by (\S+)\.<", (tmp_path / "page.html").read_text())[1]
+    RecordedRun.load(tmp_path / "a.run").replay(device)
+    assert device.weights[0] * float(factor) == pytest.approx(7, rel=0.002)
+    device.set("weights", np.array([4096]))
+    assert device.weights[0] == 0.5
+
+
 def test_record_and_replay(table, tmp_path):
     result = cli_json(
         "run", table, "--set", "levels=-0.5,0,0.25,0.5", "--record", tmp_path / "a.run"

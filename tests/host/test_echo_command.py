@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 import echo_quality
-from adaptfir_host import FilterSpec, InputError, RecordedRun, open_target
+from adaptfir_host import DeviceError, FilterSpec, InputError, RecordedRun, open_target
 from made_up_calls import RATE, echo_of, hiss, over_db, talk
 from support import NO_PICO, cli, cli_json
 
@@ -118,3 +118,5 @@ def test_a_board_whose_heap_has_filled_up_makes_room(pico_image):
         device.create(FilterSpec("echo", 4096))
         assert device.restarts == 1
         assert device.get("taps") == 4096
+        with pytest.raises(DeviceError, match="too little free RAM for a copy"):
+            device.saved()

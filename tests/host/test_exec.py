@@ -86,6 +86,7 @@ def test_a_script_with_modules_beside_it(pico_image, qemu_image, tmp_path, targe
         ("import sys\nsys.exit(7)", 7, ""),
         ("import sys\nsys.exit('no sensor')", 1, "no sensor"),
         ("\n1/0", 1, 'a.py", line 2, in <module>\nZeroDivisionError'),
+        ("from machine import ADC", 1, "ADC\nIt ran on unix; --target auto"),
         ("\n\ndef f(:", 1, 'a.py", line 3\nSyntaxError'),
         ("x = []\nwhile True:\n x.append(bytearray(999))", 1, "MemoryError"),
     ],

@@ -65,6 +65,16 @@ def test_the_line_is_kept_busy_within_127_bytes(relay):
         assert relay.most_unread <= 127
 
 
+def test_a_filter_that_is_quick_only_on_silence_is_not_taken_for_hung(relay):
+    """Its calls stay short, which shows in the frames that the silence takes."""
+    silence = np.zeros(100, np.int16)
+    with open_target(relay.port) as board:
+        board.create(FilterSpec("amfa", 64, {"schedule": "full", "bits": 12}))
+        relay.bytes_to_device = 0
+        board.process(silence, silence)
+    assert relay.bytes_to_device >= 63 * len(silence)
+
+
 def test_every_byte_value_arrives_unchanged(relay):
     d = np.arange(-32768, 32768).astype(np.int16)
     with open_target(relay.port) as board:

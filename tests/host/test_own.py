@@ -14,6 +14,7 @@ from adaptfir_host import (
     DeviceError,
     FilterSpec,
     InputError,
+    LinkError,
     OwnBlock,
     RecordedRun,
     compare,
@@ -208,6 +209,15 @@ def test_mistakes_are_named_and_the_device_stays_usable(device, block, kind, wor
     with pytest.raises(kind, match=words):
         compare(device, block(), None, [1, 2, 3])
     assert device.run(FilterSpec("lms", 1), [0], [4]).tolist() == [4]
+
+
+@pytest.mark.parametrize("line", ["while True: pass", "while True: print(1)"])
+def test_a_block_that_never_returns_is_named(monkeypatch, line):
+    monkeypatch.setenv("ADAPTFIR_TIMEOUT", "2")
+    with open_target("unix") as device, pytest.raises(LinkError) as caught:
+        device.run(block_that(f"import time\n        {line}; time.sleep_ms(5)"), None, D)
+    assert str(caught.value).startswith("mine.py: process(d, e) has not returned")
+    assert "power" not in str(caught.value)
 
 
 def test_an_index_outside_its_buffer_is_named_before_it_can_do_harm(device):

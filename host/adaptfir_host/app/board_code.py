@@ -36,14 +36,14 @@ def _input(channel: Channel, job: Job, delay: int = 0) -> str:
 
 
 def _chain(job: Job, name: str, first_filter: int, numbered: bool) -> list[str]:
-    filters, parts = [], [_input(job.d, job)]
+    filters, parts = [], [f"{_input(job.d, job)},  # d"]
     for number, link in enumerate(job.wired()[0], first_filter):
         f = f"f{number}" if numbered else "f"
         filters.append(f"{f} = {link.stage.spec.code()}")
         delay = 0 if link.stage.spec.has_delay_line else link.stage.delay
-        parts += [f"Delay({-delay})"] * (delay < 0)
-        parts.append(f"({f}, {_input(link.x, job, delay)})" if link.x else f)
-    return [*filters, f"{name} = Chain(", *(f"    {part}," for part in parts), ")"]
+        parts += [f"Delay({-delay}),"] * (delay < 0)
+        parts.append(f"({f}, {_input(link.x, job, delay)}),  # x" if link.x else f"{f},")
+    return [*filters, f"{name} = Chain(", *(f"    {part}" for part in parts), ")"]
 
 
 def _manual(jobs: list[Job]) -> list[str]:

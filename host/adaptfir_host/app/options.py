@@ -45,7 +45,10 @@ XColumns = Annotated[
     option("The reference, or several: a column's name, or its number from 1.", "COL,...", "--x"),
 ]
 DColumns = Annotated[list[str] | None, option("The signal to clean, or several.", "COL,...", "--d")]
-Hum = Annotated[float | None, option("Mains hum to remove, with no reference: 50 or 60.", "HZ")]
+Hum = Annotated[
+    float | None,
+    option("Mains hum to remove, with no reference: its frequency, such as 50 or 60.", "HZ"),
+]
 Rate = Annotated[float | None, option("Samples a second, if the file does not tell.", "HZ")]
 Band = Annotated[
     str | None, option("First keep only this band, in Hz; 0 leaves a side open.", "LOW,HIGH")

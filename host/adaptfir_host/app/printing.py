@@ -41,9 +41,9 @@ def device_line(identity: dict[str, str]) -> str:
 
 def _run_figures(summary: dict[str, Any]) -> list[str]:
     ours, floats = summary["device_db"], summary["reference_db"]
-    level = f"{ours:.1f} dB cancelled (float reference {floats:.1f} dB)"
+    level = f"{ours:z.1f} dB cancelled (float reference {floats:z.1f} dB)"
     if not summary["cancels"]:
-        level = f"e is at {-ours:+.1f} dB against d (float reference {-floats:+.1f} dB)"
+        level = f"e is at {-ours:+z.1f} dB against d (float reference {-floats:+z.1f} dB)"
     lines = [
         f"{summary['filter']} on {device_line(summary['device'])}",
         f"{summary['samples']:,} samples: {level}",

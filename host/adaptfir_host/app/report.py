@@ -15,6 +15,7 @@ from ..models.own import OwnBlock
 from ..vectors import Samples
 from . import plots
 from .board_load import BoardModule
+from .job import Job
 from .outcome import Outcome, Pass
 
 _LEAST_SOUND_RATE, _MOST_SOUND_RATE = 4000, 768_000
@@ -55,6 +56,15 @@ def _filter_panels(turn: Pass, rate: float | None) -> list[_Panel]:
     ]
 
 
+def _weight_factors(job: Job) -> list[tuple[str, float]]:
+    """For each x, what turns its filter's weights into d's units over its own."""
+    return [
+        (x.name, 2**link.stage.spec.model.shift * x.gain * x.counts / (job.d.gain * job.d.counts))
+        for link in job.links
+        if (x := link.x)
+    ]
+
+
 def _section(outcome: Outcome) -> dict[str, Any]:
     job = outcome.job
     rate, d = job.rate, outcome.d
@@ -83,6 +93,7 @@ def _section(outcome: Outcome) -> dict[str, Any]:
         "summary": outcome.summary(),
         "images": [(label, width == _WIDE, _image(draw, width)) for label, width, draw in panels],
         "sounds": sounds,
+        "weight_factors": _weight_factors(job),
         "sound_seconds": _SOUND_SECONDS if rate and len(d) > _SOUND_SECONDS * rate else None,
     }
 

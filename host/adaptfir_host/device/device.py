@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ..compiler.package import identity
 from ..compiler.platforms import Platform
 from ..compiler.single_file import BuiltFile, build_file
-from ..errors import AdaptfirError, DeviceError, InputError
+from ..errors import AdaptfirError, DeviceError, InputError, LinkError
 from ..models.model import State
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
@@ -225,17 +225,23 @@ class Device:
 
     @property
     def _feeder(self) -> Feeder:
-        self._feeding = self._feeding or Feeder(self._agent, in_bulk=self.is_quick)
+        if self._feeding is None:
+            slowest_s = (
+                self._block.model.slowest_sample_s if isinstance(self._block, FilterSpec) else 0
+            )
+            self._feeding = Feeder(self._agent, self.is_quick, slowest_s)
         return self._feeding
 
     @contextlib.contextmanager
     def _blaming_own_code(self) -> Iterator[None]:
         try:
             yield
-        except Raised as error:
+        except (Raised, link.SilenceError) as error:
             if not isinstance(self._block, OwnBlock):
                 raise
             doing = f"process({'x, d, e' if self._inputs == 2 else 'd, e'})"
+            if isinstance(error, link.SilenceError):
+                raise LinkError(f"{self._block.file}: {doing} has not returned; {error}") from None
             raise DeviceError(_own_failure(self._block, error, doing)) from None
 
     # Looking inside
@@ -246,8 +252,8 @@ class Device:
         path = block.model.attribute_path(name) if isinstance(block, FilterSpec) else [name]
         return self.call("get", *path, refusal=name)
 
-    def set(self, name: str, value: int | list[int]) -> None:
-        self.call("set", name, value, refusal=name)
+    def set(self, name: str, value: ArrayLike) -> None:
+        self.call("set", name, np.asarray(value).tolist(), refusal=name)
 
     @property
     def weights(self) -> Floats:
@@ -281,7 +287,14 @@ class Device:
 
     def saved(self) -> bytes:
         """The file that the filter's `save` writes. It is kept in RAM, as is that of `load`."""
-        return self._agent.call(["save"])
+        try:
+            return self._agent.call(["save"])
+        except Raised as error:
+            if error.kind != "MemoryError":
+                raise
+            raise DeviceError(
+                "the device has too little free RAM for a copy of the state"
+            ) from None
 
     def load(self, saved: bytes) -> None:
         self._put_file("state", saved)

@@ -32,22 +32,30 @@ class Feeder:
     """For one block. Its calls start with one sample, and grow while they are quick: a block may
     be so slow that a full frame would time out."""
 
-    def __init__(self, agent: Agent, in_bulk: bool) -> None:
-        """`in_bulk` puts many calls in a frame, for which the device needs a clock."""
+    def __init__(self, agent: Agent, in_bulk: bool, slowest_sample_s: float) -> None:
+        """`in_bulk` puts many calls in a frame, for which the device needs a clock.
+
+        A block that is quick on silence may take `slowest_sample_s` for each sample after it.
+        """
+        self._longest = max(int(_SLOW_FRAME_S / slowest_sample_s), 1) if slowest_sample_s else None
+        self._extra_wait_s = slowest_sample_s
         self._agent = agent
         self._in_bulk = in_bulk
         self._length = 1
 
+    def _most(self, payload_bytes: int, inputs: Sequence[Samples]) -> int:
+        """Samples in one call."""
+        return min(payload_bytes // (2 * len(inputs)), self._longest or payload_bytes)
+
     def step(self, inputs: Sequence[Samples]) -> Samples:
-        most = (link.PAYLOAD_BYTES - len(_STEP)) // (2 * len(inputs))
+        most = self._most(link.PAYLOAD_BYTES - len(_STEP), inputs)
         replies = self._frames(inputs, link.CALL, _STEP, most, until_full=False)
         return unpacked(b"".join(reply[RESULT_HEADER.size :] for reply, _ in replies))
 
     def process(self, inputs: Sequence[Samples], most: int, progress: Progress | None) -> Samples:
         outputs, untold = bytearray(), 0
-        for output, taken in self._calls(
-            inputs, min(most, link.PAYLOAD_BYTES // (2 * len(inputs)))
-        ):
+        most = min(most, self._most(link.PAYLOAD_BYTES, inputs))
+        for output, taken in self._calls(inputs, most):
             outputs += output
             untold += taken
             if progress and untold >= _PROGRESS_SAMPLES:
@@ -64,7 +72,9 @@ class Feeder:
             yield output, taken
             at += taken
         while at < len(inputs[0]):
-            reply = self._agent.call(["feed", most], packed(inputs, at, at + _BULK_SAMPLES))
+            reply = self._agent.call(
+                ["feed", most], packed(inputs, at, at + _BULK_SAMPLES), self._extra_wait_s
+            )
             (taken,) = _TAKEN.unpack_from(reply)
             yield reply[_TAKEN.size :], taken
             at += taken
@@ -83,7 +93,7 @@ class Feeder:
                 yield kind, head + packed(inputs, start, at)
 
         last = time.monotonic()
-        for reply in self._agent.exchange(requests()):
+        for reply in self._agent.exchange(requests(), self._extra_wait_s):
             last, earlier = time.monotonic(), last
             if last - earlier < _QUICK_FRAME_S:
                 self._length += self._length < most

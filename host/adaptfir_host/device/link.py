@@ -34,6 +34,10 @@ _CROSSING_S = 0.08  # an idle notice this soon after a request may have crossed 
 _RESTART = re.compile(rb"MicroPython \S+ on \d|soft reboot\r")
 
 
+class SilenceError(LinkError):
+    """No answer came, and nothing shows why."""
+
+
 class Reply(NamedTuple):
     sequence: int
     status: int
@@ -122,7 +126,7 @@ class Link:
             if now - progress_at > self._timeout_s + extra_wait_s or (
                 not reply and self._left_agent()
             ):
-                raise LinkError(self._diagnosis())
+                raise self._failure()
 
     def unasked(self) -> Iterator[Reply]:
         """The frames that a program at the raw REPL sends, until it ends or falls silent."""
@@ -132,7 +136,7 @@ class Link:
                 yield reply
                 self.text, heard_at = b"", time.monotonic()
             elif self._left_agent():
-                raise LinkError(self._diagnosis())
+                raise self._failure()
             elif (self.text + self._received).endswith(b"\x04\x04>"):
                 return
 
@@ -197,12 +201,15 @@ class Link:
         _, found, rest = self.text.partition(b"Traceback")
         return (found + rest.split(b"\x04")[0]).decode(errors="replace").replace("\r", "").strip()
 
-    def _diagnosis(self) -> str:
+    def _failure(self) -> LinkError:
         if self._was_reset() or b">>> " in self.text:
-            return f"the device was reset in the middle of the run; {RESET_ADVICE}"
+            return LinkError(f"the device was reset in the middle of the run; {RESET_ADVICE}")
         if self.traceback():
-            return f"the agent on the device stopped:\n{self.traceback()}"
-        return (
-            f"the device stopped answering for {self._timeout_s:g} s: it was reset or unplugged,"
-            f" or has hung (ADAPTFIR_TIMEOUT sets the wait, in seconds); {RESET_ADVICE}"
+            return LinkError(f"the agent on the device stopped:\n{self.traceback()}")
+        silent = f"the device stopped answering for {self._timeout_s:g} s"
+        wait = "(ADAPTFIR_TIMEOUT sets the wait, in seconds)"
+        if self._long_bytes:  # it is no board
+            return SilenceError(f"{silent} {wait}")
+        return SilenceError(
+            f"{silent}: it was reset or unplugged, or has hung {wait}; {RESET_ADVICE}"
         )

@@ -17,6 +17,7 @@ class SideLine:
     def __init__(self, ours: socket.socket, port: serial.SerialBase) -> None:
         self._socket = ours
         self._port = port
+        self._files = ours.fileno(), port.fileno()
         self._printed = b""
 
     def write(self, data: bytes) -> None:
@@ -24,8 +25,8 @@ class SideLine:
 
     def read(self, _least: int) -> bytes:
         """All that has come, which may be more."""
-        ready, _, _ = select.select([self._socket, self._port], [], [], PORT_TIMEOUT_S)
-        if self._socket in ready:
+        ready, _, _ = select.select(self._files, [], [], PORT_TIMEOUT_S)
+        if self._socket.fileno() in ready:
             if received := self._socket.recv(2**16):
                 return received
             raise OSError("end of file")

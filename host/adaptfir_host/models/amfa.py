@@ -24,6 +24,8 @@ COOLING = 0.7
 MOST_SWEEPS = 52
 JUMP = 6  # of the error's power, that sets off a reset,
 LEAST_CHANGE = 2.0**-13  # if it also rises by this share of x's
+_LEVEL_S = 1e-6  # what a Pico's viper takes for one level of a Boltzmann mean
+_ANNEALED_AT_ONCE = 16  # samples; compiled code sees no Ctrl-C
 
 # What the compiled loops keep between samples, besides arrays
 COST, CURSOR, AGE, FAST_POWER, SLOW_POWER, RESETS = range(6)
@@ -240,7 +242,13 @@ class AmfaReference:
         arrays = self.line, self.field, self.weights, self.matrix, self.residual, self.kept
         held = float(restraint.pace), float(restraint.limit)
         x, d = x.astype(np.float64), d.astype(np.float64)
-        return _process(x, d, *held, settings, Learned(*arrays))
+        if self.updates:
+            return _process(x, d, *held, settings, Learned(*arrays))
+        e = np.empty(len(x))
+        for at in range(0, len(x), _ANNEALED_AT_ONCE):
+            part = slice(at, at + _ANNEALED_AT_ONCE)
+            e[part] = _process(x[part], d[part], *held, settings, Learned(*arrays))
+        return e
 
 
 class AmfaModel(FilterModel):
@@ -273,6 +281,8 @@ class AmfaModel(FilterModel):
         self.levels = self._levels(self.chosen["levels"], self.chosen["bits"])
         self.weight_limit = float(np.abs(self.levels).max())
         self.speed = Speed(self.taps / 2**self.memory, sticky=True)
+        if not self.updates:
+            self.slowest_sample_s = MOST_SWEEPS * self.taps * len(self.levels) * _LEVEL_S
 
     @staticmethod
     def _levels(levels: Any, bits: int) -> Floats:

@@ -49,6 +49,7 @@ class CancellerModel(Model):
     def __init__(self, inner: FilterModel, delay: int) -> None:
         super().__init__({"delay": delay} if delay else {})
         self.inner, self.size = inner, inner.size
+        self.shift, self.slowest_sample_s = inner.shift, inner.slowest_sample_s
         self.delay: int = self.chosen["delay"]
         self.latency, self.lead = max(-self.delay, 0), max(self.delay, 0) + TICK
         self.step_label = inner.step_label

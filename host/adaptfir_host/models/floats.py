@@ -63,9 +63,10 @@ def agree(
     if expected.ndim and found.shape != expected.shape:
         yield f"{what}: there are {found.size}; the reference has {expected.size}"
         return
-    excess = abs(found - expected) - bound - 1e-11 * abs(expected)  # floats round too
+    bounds = np.asarray(bound, float)
+    excess = abs(found - expected) - bounds - 1e-11 * abs(expected)  # floats round too
     if not (excess <= 0).all():
-        found, expected, bounds = np.broadcast_arrays(found, expected, np.multiply(bound, 1.0))
+        found, expected, bounds = np.broadcast_arrays(found, expected, bounds)
         worst = int(np.argmax(excess))
         where = f"{what} {worst}" if found.size > 1 else what
         within = f" within {bounds.flat[worst]:.3g}" if bounds.flat[worst] else ""

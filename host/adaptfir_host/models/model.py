@@ -66,6 +66,8 @@ class Model(ABC):
     latency = 0  # samples by which e is later than d
     size = 1  # what its cost grows with: taps, or harmonics
     lead = 0  # samples before anything in x can show in e
+    shift = 0  # the weights' output is multiplied by 2^shift
+    slowest_sample_s = 0.0  # on a slow board, if that is long enough to matter to the link
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.given = to_keywords(self.name, self.settings, given)
@@ -229,7 +231,7 @@ class FilterModel(PathModel):
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         super().__init__(given)
-        self.shift: int = self.chosen.get("shift", 0)
+        self.shift = self.chosen.get("shift", 0)
 
     @abstractmethod
     def output(self, before: State, x: int, d: int) -> tuple[float, float]:
