@@ -237,6 +237,8 @@ def bare_unix() -> Path:
 
 
 def main() -> None:
+    recipes = [Path(__file__), _CONSOLE, Path(xtensa_image.__file__), *xtensa_image.PORT.iterdir()]
+    edited = max(recipe.stat().st_mtime for recipe in recipes)
     for name, build in (
         ("pico.uf2", pico),
         ("mps2-an385.elf", qemu),
@@ -247,7 +249,8 @@ def main() -> None:
         ("sim-xtensa.elf", lambda: xtensa_image.micropython(source_tree())),
     ):
         path = cache_dir("images") / name
-        if not path.exists():
+        # A Pico's image may be the official one, which is not ours to replace.
+        if not path.exists() or (build is not pico and path.stat().st_mtime < edited):
             print(f"Building {path}", flush=True)
             with replacing(path) as scratch:
                 shutil.copy(build(), scratch)

@@ -22,11 +22,11 @@ _RATE, _COUNT = 8000, 12800
 _TIMER = """import clean,time
 from array import array
 def go(files,skipped,timed):
- x,d,e=(array(c,range(64))for c in 'HHh');spent=0
+ x,d,e=(array(k,range(64))for k in 'HHh');spent=0
  for block in range(skipped+timed):
   files[0].readinto(x);files[1].readinto(d)
-  t=time.ticks_us();clean.process(x,d,e);t=time.ticks_diff(time.ticks_us(),t)
-  spent+=t*(block>=skipped)
+  a=time.ticks_us();b=time.ticks_us();clean.process(x,d,e);c=time.ticks_us()
+  spent+=(time.ticks_diff(c,b)-time.ticks_diff(b,a))*(block>=skipped)
  return spent*125//(64*timed)"""
 
 
