@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy: its idle threads spin
 
@@ -12,6 +13,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
+import forks
 from adaptfir_host import open_target
 from adaptfir_host.compiler.package import unpacked
 from adaptfir_host.device.targets import pico, qemu, unix
@@ -33,7 +35,7 @@ settings.load_profile("quick")
 
 def waits(item):
     """For a cable, a time-out or the emulated Pico's clock"""
-    on_a_cable = item.path.stem in ("test_link", "test_flash", "test_boards")
+    on_a_cable = item.path.stem in ("test_link", "test_flash", "test_boards", "test_capture")
     return on_a_cable or bool({"pico_image", "relay", "esp32"} & set(item.fixturenames))
 
 
@@ -55,11 +57,16 @@ def pytest_collection_modifyitems(items):
     gc.set_threshold(100_000)  # the compiler makes many objects, and few cycles
 
 
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        stack.enter_context(forks.serving())
+
+
 @pytest.fixture(scope="session", autouse=True)
-def forks():
+def usual_environment():
     FORKS.adopt_environment()
-    yield
-    FORKS.close()
 
 
 @pytest.fixture(scope="session")

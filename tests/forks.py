@@ -1,21 +1,25 @@
 """Starts the `adaptfir` command by forking a server that has done its imports.
 
-Each command still has its own process, exit status, output, folder and environment.
+Each command still has its own process, exit status, output, folder and environment. pytest's first
+process starts the server, which forks a copy of itself for each worker.
 """
 
 import atexit
 import contextlib
+import functools
 import gc
 import importlib
 import os
-import pickle
 import pkgutil
 import runpy
+import select
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
+from multiprocessing.connection import Client, Connection
 from pathlib import Path
 
 _LIBRARIES = [
@@ -25,10 +29,34 @@ _LIBRARIES = [
 _NOT_THE_COMMANDS = ("__main__", "emulator", "pytest_plugin")
 
 
+_ADDRESS = "ADAPTFIR_TEST_FORKS"  # the variable that tells workers where the server is
+
+
 def _read_at_start(environment):
     """The variables that Python or a library may read just once, before the fork."""
     later = ("ADAPTFIR_", "PYTEST_")
     return {name: value for name, value in environment.items() if not name.startswith(later)}
+
+
+@contextlib.contextmanager
+def serving():
+    """Only Linux forks safely with these libraries loaded."""
+    if sys.platform != "linux":
+        yield
+        return
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address := f"{folder}/forks")
+        os.environ[_ADDRESS] = address
+        listener.listen()
+        command = [sys.executable, "-P", __file__, str(listener.fileno())]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()]
+        ) as server:
+            listener.close()
+            try:
+                yield
+            finally:
+                server.kill()
 
 
 class Forks:
@@ -37,9 +65,8 @@ class Forks:
         self._server = None
 
     def serves(self, environment):
-        """Only Linux forks safely with these libraries loaded."""
         return (
-            sys.platform == "linux"
+            _ADDRESS in environment
             and threading.current_thread() is threading.main_thread()
             and _read_at_start(environment) == self._environment
         )
@@ -49,32 +76,20 @@ class Forks:
         self._environment = _read_at_start(os.environ)
 
     def run(self, arguments, cwd, environment, timeout_s):
-        if self._server is None:
-            self._server = subprocess.Popen(
-                [sys.executable, "-P", __file__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=self._environment,
-            )
+        self._server = self._server or Client(environment[_ADDRESS])
         with tempfile.TemporaryDirectory() as folder:
             outputs = Path(folder, "stdout"), Path(folder, "stderr")
             request = arguments, os.path.abspath(cwd or "."), environment, outputs, timeout_s
             try:
-                pickle.dump(request, self._server.stdin)
-                self._server.stdin.flush()
-                status = pickle.load(self._server.stdout)
+                self._server.send(request)
+                status = self._server.recv()
             except BaseException:  # or the next command would get this one's status
-                self._server.kill()
-                self.close()
+                self._server = None
                 raise
             return subprocess.CompletedProcess(arguments, status, *map(Path.read_text, outputs))
 
-    def close(self):
-        server, self._server = self._server, None
-        with server or contextlib.nullcontext():  # closes its pipes, and waits
-            pass
 
-
+@functools.cache
 def _load():
     import adaptfir_host
     from adaptfir_host.app.cli import app
@@ -118,19 +133,28 @@ def _become_the_command(arguments, cwd, environment, outputs, timeout_s):
     os._exit(status)
 
 
-def _serve():
-    requests, replies = open(os.dup(0), "rb"), open(os.dup(1), "wb", 0)  # noqa: SIM115
-    os.dup2(2, 1)
-    _load()
-    while requests.peek():
-        request = pickle.load(requests)
-        if not (child := os.fork()):
-            requests.close()
-            replies.close()
-            _become_the_command(*request)
-        pickle.dump(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), replies)
+def _serve_one(worker):
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    with contextlib.suppress(EOFError, OSError):
+        while request := worker.recv():
+            if not (child := os.fork()):
+                worker.close()
+                _become_the_command(*request)
+            worker.send(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     os._exit(0)
 
 
+def _serve(listener):
+    """Until its standard input closes, as it does if pytest is killed."""
+    while listener in select.select([listener, sys.stdin], [], [])[0]:
+        _load()
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        worker = Connection(listener.accept()[0].detach())
+        if not os.fork():
+            listener.close()
+            _serve_one(worker)
+        worker.close()
+
+
 if __name__ == "__main__":
-    _serve()
+    _serve(socket.socket(fileno=int(sys.argv[1])))

@@ -23,14 +23,10 @@ LARGEST_SEEN = random.Random(1469).random() + 1  # over 20 kB of viper in one fu
 
 @pytest.fixture
 def builds(device, qemu_image):
-    """Yields each device and build. QEMU spins while it waits, so it lives only for its turn."""
-
-    def each():
-        yield from ((device, b) for b in ("plain", "viper") if b in device.platform.builds())
-        with open_target("qemu") as board:
-            yield from ((board, build) for build in ("viper", "native"))
-
-    return each
+    """Each device and build. Machine code is never freed, so each test has a new QEMU."""
+    with open_target("qemu") as board:
+        on_unix = [(device, b) for b in ("plain", "viper") if b in device.platform.builds()]
+        yield [*on_unix, (board, "viper"), (board, "native")]
 
 
 def on_device(device, build, text, inputs):
@@ -58,7 +54,7 @@ def test_generated_kernels_mean_the_same_in_every_build(builds, seed):
     samples = [0, 1, -1, 32767, -32768, *(rng.randint(-32768, 32767) for _ in range(10))]
     inputs = [rng.choices(samples, k=5) for _ in range(3)]
     expected = kernel_writer.outputs(kernel_writer.namespace(text)["Block"](), inputs)
-    for device, build in builds():
+    for device, build in builds:
         assert on_device(device, build, text, inputs) == expected, f"{device.name} {build}\n{text}"
     core = rng.choice(["cortex-m0", "rv32imc", "cortex-m33"])
     assert on_core(core, text, inputs) == expected, f"{core}\n{text}"
@@ -110,7 +106,7 @@ def with_body(body):
 
 @pytest.mark.parametrize(("body", "arguments", "expected"), KNOWN_TRAPS)
 def test_known_traps(builds, body, arguments, expected):
-    for device, build in builds():
+    for device, build in builds:
         ((high, low),) = on_device(device, build, with_body(body), [arguments])
         assert (high << 16) + (low & 65535) == expected, build
 
@@ -210,7 +206,7 @@ def test_helpers_that_call_helpers_do_not_blow_up(builds):
         f"    return int(h{i}(v)) if v else int(h{i}(int(h{i}(1))))\n"
         for i in range(25)
     )
-    for device, build in builds():
+    for device, build in builds:
         assert on_device(device, build, chain + with_body("return int(h25(n))"), [(4, 0)]) == [
             [0, 5]
         ]

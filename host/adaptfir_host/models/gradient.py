@@ -43,11 +43,15 @@ def _adapt(
             x[i], g[i] = x[i - 1], g[i - 1]
         x[0] = xs[k]
         g[0] = np.sign(xs[k]) if sign_data else xs[k]
-        y = b = c = 0.0
-        for i in range(taps):
-            y += gain * w[i] * x[i]
-            b += g[i + 1] * (g[i] if sign_error and sign_data else x[i])  # (8), (10)
-            c += abs(x[i]) if sign_error or sign_data else x[i] ** 2  # (12)
+        y = gain * np.dot(w, x[:taps])
+        b = c = 0.0
+        if rho:
+            b = np.dot(g[1:], g[:taps] if sign_error and sign_data else x[:taps])  # (8), (10)
+        if normalised and (sign_error or sign_data):  # (12)
+            for i in range(taps):
+                c += abs(x[i])
+        elif normalised:
+            c = np.dot(x[:taps], x[:taps])
         errors[k] = min(max(ds[k] - y, -1.0), 1 - 1 / FULL_SCALE)
         e = given_errors[k] if len(given_errors) else errors[k]
         f = np.sign(e) if sign_error else min(max(e, -limit), limit) / gain
