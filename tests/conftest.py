@@ -40,10 +40,10 @@ def waits(item):
 
 
 def pytest_collection_modifyitems(items):
-    """Each worker starts on its share of the list. Those beyond the cores get the tests that
-    mostly wait first, since at the end these would leave the cores idle."""
+    """Each worker starts on its share of the list. Half of them get the tests that mostly wait
+    first, since at the end these would leave the cores idle."""
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
-    spare = max(workers - os.cpu_count(), 1)
+    spare = max(workers // 2, 1)
     waiting = [item for item in items if waits(item)]
     busy = iter([item for item in items if not waits(item)])
     ordered = []

@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 # More than the cores, since many tests wait for a slow line or a time-out.
-TEST_WORKERS = min((os.cpu_count() or 1) + 3, 8)
+TEST_WORKERS = min((os.cpu_count() or 1) + 4, 10)
 
 TASKS: dict[str, list[list[str]]] = {
     "demo": [["-m", "adaptfir_host", "demo"]],

@@ -233,7 +233,7 @@ def test_what_a_board_lacks_is_named_before_anything_is_written(board, tmp_path,
 
 
 @pytest.mark.parametrize("heap", ["28k", 28304, 29584])  # some leave it unable to take any code
-def test_too_little_ram_for_the_agent_is_named(unix_platform, tmp_path, heap):
+def test_too_little_ram_for_the_agent_is_named(unix_platform, impatient, tmp_path, heap):
     with Relay(tmp_path, [unix.interpreter(), "-X", f"heapsize={heap}"]) as relay:
         with open_target(relay.port) as device, pytest.raises(DeviceError, match="RAM") as caught:
             device.run(OwnBlock("copy.py", "Copy()", source=COPY), None, D)

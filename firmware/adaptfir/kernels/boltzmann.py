@@ -76,22 +76,27 @@ def boltzmann_mean(s: ptr32, minimum: int) -> int:  # out of line
     if down < 0:
         up = 0 - down
         down = 0
-    total = s[s[TABLE]]  # costs count from the nearest level's, so its factor is exp(0)
+    cold = s[COLD]
+    table = s[TABLE]
+    listed = s[LEVEL_LIST]
+    total = s[table]  # costs count from the nearest level's, so its factor is exp(0)
     moment = 0
     halvings = 0
     side = 1
     end = s[LEVEL_COUNT]
     while side > -2:  # outward from the centre, up and then down, until a factor is zero
         number = centre + side
+        gap = side << s[GAP_BITS]
+        offset = 0
         while number != end:
-            offset = int(_level(s, number)) - nearest
+            offset = s[listed + number] - nearest if listed else offset + gap
             cost = (offset >> 1) * (offset + slope) >> down
             if cost >> (15 - up):
                 break
-            entry = ((cost * s[COLD] >> (21 - up)) + 1) >> 1
+            entry = ((cost * cold >> (21 - up)) + 1) >> 1
             if entry >= _TABLE_LENGTH:
                 break
-            factor = s[s[TABLE] + entry]
+            factor = s[table + entry]
             total += factor
             moment += factor * offset >> halvings
             if (moment + (1 << 28)) >> 29:
