@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -349,13 +350,11 @@ class CancellerReference:
 
     def process(self, x: Floats, d: Floats) -> Floats:
         x, d = x.astype(np.float64), d.astype(np.float64)
-        clipped = np.flatnonzero((x >= FULL_SCALE - 1) | (x <= -FULL_SCALE))
-        cuts = np.union1d(np.arange(-self.age % TICK, len(x), TICK), clipped)
-        cuts = np.union1d(cuts, [0, len(x)])
-        holds = np.isin(cuts, clipped).tolist()
+        clipped = set(np.flatnonzero((x >= FULL_SCALE - 1) | (x <= -FULL_SCALE)).tolist())
+        ticks = range(-self.age % TICK, len(x), TICK)
         output = np.empty(len(x))
-        for start, end, is_clipped in zip(cuts.tolist(), cuts[1:].tolist(), holds, strict=False):
-            if is_clipped:
+        for start, end in pairwise(sorted({0, *ticks, *clipped, len(x)})):
+            if start in clipped:
                 self.control.clipped()
             xs, ds, raw = self.condition(x[start:end], d[start:end])
             live = self.control.live_samples(d[start:end])

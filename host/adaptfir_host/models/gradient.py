@@ -26,7 +26,7 @@ def _adapt(
     ds: Floats,
     given_errors: Floats,
     w: Floats,
-    x: Floats,
+    line: Floats,
     kind: tuple[bool, bool, bool],
     settings: Floats,
     state: Floats,
@@ -36,22 +36,20 @@ def _adapt(
     rho, low, high, leak, gain, pace, limit, damping = settings
     mu, beta, last_f, last_a = state
     taps = len(w)
-    g = np.sign(x) if sign_data else x.copy()
+    history = np.concatenate((xs[::-1], line))  # newest first
+    signs = np.sign(history)
+    directions = signs if sign_data else history
     errors = np.empty(len(xs))
     for k in range(len(xs)):
-        for i in range(taps, 0, -1):  # one longer than w, so x[1:] is the last sample's vector
-            x[i], g[i] = x[i - 1], g[i - 1]
-        x[0] = xs[k]
-        g[0] = np.sign(xs[k]) if sign_data else xs[k]
-        y = gain * np.dot(w, x[:taps])
+        now = len(xs) - 1 - k
+        x, g = history[now : now + taps], directions[now : now + taps]
+        y = gain * np.dot(w, x)
         b = c = 0.0
         if rho:
-            b = np.dot(g[1:], g[:taps] if sign_error and sign_data else x[:taps])  # (8), (10)
-        if normalised and (sign_error or sign_data):  # (12)
-            for i in range(taps):
-                c += abs(x[i])
-        elif normalised:
-            c = np.dot(x[:taps], x[:taps])
+            last_g = directions[now + 1 : now + 1 + taps]
+            b = np.dot(last_g, g if sign_error and sign_data else x)  # (8), (10)
+        if normalised:
+            c = np.dot(signs[now : now + taps] if sign_error or sign_data else x, x)  # (12)
         errors[k] = min(max(ds[k] - y, -1.0), 1 - 1 / FULL_SCALE)
         e = given_errors[k] if len(given_errors) else errors[k]
         f = np.sign(e) if sign_error else min(max(e, -limit), limit) / gain
@@ -67,6 +65,7 @@ def _adapt(
         keep = 1 - leak if pace else 1.0
         for i in range(taps):
             w[i] = min(max(keep * w[i] + factor * g[i], -WEIGHT_LIMIT), WEIGHT_LIMIT)
+    line[:] = history[: len(line)]
     return errors, (mu, beta, last_f, last_a)
 
 
