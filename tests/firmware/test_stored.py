@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from adaptfir_host import FilterSpec, RecordedRun
+from adaptfir_host.judge.replay import load_runs
 from prelude import PRELUDE
 from support import ROOT, cli, level
 
@@ -86,6 +87,13 @@ def test_a_run_of_version_1_still_opens_and_replays(device):
     assert run.replay(device) is None
     run = RecordedRun.load(STORED / "nlms-v1.run")
     assert run.spec == FilterSpec("nlms", 4, {"step": 0.25}, True, 1)
+
+
+def test_runs_of_version_2_still_open_and_replay(device):
+    runs = load_runs(STORED / "several-v2.run")
+    codes = ["Halve()", "Decimator(4)", "EchoCanceller(100, delay=2)"]
+    assert [run.spec.code() for run in runs] == codes
+    assert [run.replay(device) for run in runs] == [None] * 3
 
 
 @pytest.mark.parametrize(("name", "changed"), [("nlms", "Canceller"), ("hum", "HumCanceller")])
