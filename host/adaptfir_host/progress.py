@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+Progress = Callable[[int], object]  # told how many more samples are done
+
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
@@ -15,10 +17,12 @@ def progress_bar(label: str, total: int | None = None) -> Iterator[Callable[...,
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
+    import rich.progress
     from rich.console import Console
     from rich.markup import escape
-    from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+    with rich.progress.Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bars:
         task = bars.add_task(escape(label), total=total)
         yield lambda amount, total=None: bars.update(task, advance=amount, total=total)

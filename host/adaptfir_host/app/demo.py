@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..device.device import Device, Progress
+from ..device.device import Device
 from ..files import replacing
 from ..judge.compare import compare
 from ..judge.verdict import Verdict
 from ..models.choices import DEMO_FILTERS
 from ..models.signals import coloured_noise, decaying_path, heartbeat, through
 from ..models.spec import FilterSpec
+from ..progress import Progress
 from ..vectors import Floats, cancelled_db, quantise
 from . import plots
 

@@ -8,10 +8,11 @@ import numpy as np
 from ..analysis.advice import advise
 from ..analysis.far_end import FarEnd
 from ..device.bench import time_block
-from ..device.device import Block, Device, Progress
+from ..device.device import Block, Device
 from ..judge.compare import compare
 from ..judge.replay import RecordedRun
 from ..judge.verdict import Verdict
+from ..progress import Progress
 from ..vectors import Floats, Samples, cancelled_db, sha256
 from . import remarks
 from .job import Job

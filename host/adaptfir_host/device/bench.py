@@ -11,8 +11,9 @@ from ..errors import InputError
 from ..models.model import PathModel, all_models, filter_models, named_models
 from ..models.signals import identification
 from ..models.spec import FilterSpec
+from ..progress import Progress
 from ..vectors import Samples
-from .device import Block, Device, Progress, block_inputs
+from .device import Block, Device, block_inputs
 
 BLOCK = 64
 STEP = 0  # as a block length: one call of `step` for each sample

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import DeviceError, InputError, LinkError
+from ..progress import Progress
 from ..vectors import Floats
-from .device import Device, Progress
+from .device import Device
 from .link import Link
 from .repl import Repl
 

@@ -18,11 +18,11 @@ from ..errors import AdaptfirError, DeviceError, InputError, LinkError
 from ..models.model import State
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
+from ..progress import Progress
 from ..vectors import Floats, Samples, as_samples
 from . import link
 from .agent import Agent, Raised
 from .feeding import Feeder, packed, unpacked
-from .feeding import Progress as Progress
 from .repl import Repl
 from .side_line import SideLine
 

@@ -3,15 +3,14 @@
 import struct
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..progress import Progress
 from ..vectors import Samples
 from . import link
 from .agent import RESULT_HEADER, Agent, command_bytes
-
-Progress = Callable[[int], object]  # told how many more samples are done
 
 _STEP = command_bytes(["step"])
 _TAKEN = struct.Struct("<I")

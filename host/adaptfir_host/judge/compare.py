@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..device.device import Block, Device, Progress, block_inputs
+from ..device.device import Block, Device, block_inputs
 from ..errors import DeviceError, InputError, LinkError
 from ..models.floats import agree
 from ..models.model import State
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
+from ..progress import Progress
 from ..vectors import Samples
 from . import curves
 from .parting import Parting

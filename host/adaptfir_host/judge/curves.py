@@ -9,7 +9,7 @@ import numpy as np
 from ..models.floats import Reference
 from ..models.model import Model
 from ..models.own import OwnBlock
-from ..vectors import Floats, Samples, decibels, mean_square, variance
+from ..vectors import ROUNDING_POWER, Floats, Samples, decibels, mean_square, variance
 
 WINDOW_DB = 3.0
 SECOND_HALF_DB = 1.0
@@ -17,7 +17,7 @@ LEAST_SAMPLES = 256  # in a window
 _PIECE = 2**16
 _NEIGHBOURS = 16
 NOISE_MARGIN = 4  # on the power that the number formats add
-_ROUNDING_POWER = 1 / 4  # LSB^2: what any block of 16-bit samples is allowed
+_OWN_FORMAT_NOISE = 1 / 4  # LSB^2: what any block of 16-bit samples is allowed
 
 Neighbour = Callable[[float, int], Floats]  # a float run, given the noise to add to d and a seed
 
@@ -85,7 +85,7 @@ def _misses(device: Samples, reference: Floats, noise: Floats, neighbour: Neighb
         if seed < _NEIGHBOURS:  # signs and levels are chaotic: correct runs spread, so see how far
             nearby = powers(neighbour(_nudge(expected), seed))
             low, high = np.minimum(low, nearby), np.maximum(high, nearby)
-    apart = decibels((found + 1 / 12) / (expected + 1 / 12))
+    apart = decibels((found + ROUNDING_POWER) / (expected + ROUNDING_POWER))
     return [Miss(*spans[at], apart[at]) for at in np.flatnonzero(outside)]
 
 
@@ -121,7 +121,7 @@ def own_faults(
         noise = _noise(np.random.default_rng(seed), nudge, len(device))
         return block.expected(*inputs[:-1], inputs[-1] + noise)
 
-    rounding = NOISE_MARGIN * _ROUNDING_POWER
+    rounding = NOISE_MARGIN * _OWN_FORMAT_NOISE
     spans = [span for span, _ in _spans(len(device))]
     found = list(map(str, _misses(device, reference, np.full(len(spans), rounding), neighbour)))
     if not found:

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..device.device import Block, Device, Progress, block_inputs
+from ..device.device import Block, Device, block_inputs
 from ..errors import InputError
 from ..files import replacing
 from ..models.own import OwnBlock
 from ..models.spec import FilterSpec
+from ..progress import Progress
 from ..vectors import MOST_SAMPLES, Samples, first_difference
 
 _FORMAT, _VERSIONS = "adaptfir run", (1, 2)

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..device.device import Device, Progress
+from ..device.device import Device
+from ..progress import Progress
 from ..vectors import Floats, Samples, cancelled_db, first_difference, sha256, window_powers
 from .verdict import SAME_BITS, Verdict
 
