@@ -79,12 +79,20 @@ def test_other_builds_on_a_32_bit_board(pico_image, qemu_image, target, build):
         assert selfcheck.self_test(device) == []
 
 
-@pytest.mark.parametrize("core", bare_metal.CORES)
-def test_each_core_gives_the_same_bits(device, core):
-    firmware = bare_metal.native_firmware(core)
+def assert_the_devices_bits(firmware, device):
     for case in (case for model in all_models() for case in model.cases()):
         run = case.spec, *case.vectors()
         assert np.array_equal(run_hosted(*run, firmware), device.run(*run)), case.name
+
+
+def test_the_plain_build_gives_the_same_bits_in_this_python(device):
+    assert_the_devices_bits(hosted_firmware(), device)
+
+
+@pytest.mark.parametrize("core", bare_metal.CORES)
+def test_each_core_gives_the_same_bits(device, core):
+    firmware = bare_metal.native_firmware(core)
+    assert_the_devices_bits(firmware, device)
     results = []
     for side in (firmware, hosted_firmware()):
         left, right, frames = array("h", bytes(64)), array("h", bytes(64)), bytearray(range(256))
